@@ -1,0 +1,1 @@
+"""From built-in data and users' files to prepared Parquet."""

@@ -1,0 +1,75 @@
+"""A prepared dataset: Parquet that every engine reads as it is.
+
+Each part has these columns, none of them with nulls:
+
+- `row` (int64): the 0-based position in the source
+- `label` (float64): the target, or the index of its class
+- `weight` (float32): only if `weighted`
+- `group` (int32): the index into `groups`, only if there are groups
+- `f0`, `f1`, ... (float32): the features. Categories are their codes, and NaN is missing.
+
+Rows are in the order of the source; with groups, by group first. Ranks import this module, so it
+stays light.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Task = Literal["binary", "multiclass", "regression"]
+PartName = Literal["train", "valid", "test"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Part(Frozen):
+    """The training, validation or test rows: the files, read one after the other."""
+
+    files: list[str]
+    """Absolute paths or URIs."""
+    rows: int
+
+
+class Feature(Frozen):
+    name: str
+    """As the user typed it."""
+    levels: int | None = None
+    """For a categorical feature, how many codes there are: they run from 0 to `levels` - 1."""
+
+
+class Group(Frozen):
+    """One value of `group_by`, as a range of rows [start, stop) in each part."""
+
+    name: str
+    spans: dict[PartName, tuple[int, int]]
+    skipped: str | None = None
+    """Why no model can be trained for this group. It then has no rows in any part."""
+
+
+class Prepared(Frozen):
+    fingerprint: str
+    """A hash of the rows and their split. The same on any machine, wherever the source lies."""
+    task: Task
+    target: str
+    classes: list[str] = []
+    """The labels as the source spells them, by index. Index 1 of two is the positive class."""
+    features: list[Feature]
+    weighted: bool = False
+    parts: dict[PartName, Part]
+    """`train` always, and the others where the split has them."""
+    groups: list[Group] = []
+    encoding: str
+    """The path of the JSON file that says how raw columns become features and groups."""
+    notes: list[str] = []
+    """What was left out and why, and what looks wrong, in sentences for the user."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The features' names in the Parquet files."""
+        return [f"f{index}" for index in range(len(self.features))]
+
+    @property
+    def categorical(self) -> list[int]:
+        return [i for i, feature in enumerate(self.features) if feature.levels is not None]

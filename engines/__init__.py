@@ -1,0 +1,1 @@
+"""Engines start ranks; libraries know how to be one."""

@@ -1,0 +1,1 @@
+"""The results record, and everything that is derived from it."""

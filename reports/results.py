@@ -1,0 +1,241 @@
+"""The record of a run, as `results.json` holds it. Times are seconds and memory is bytes."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from boostbench.errors import InputError
+
+FORMAT = 1
+FILE = "results.json"
+STOCK = ("spark-ml", "beam-rows")
+FAST = ("beam", "spark")
+
+Status = Literal["ok", "failed", "timeout", "unavailable", "unsupported", "pending"]
+Verdict = Literal["identical", "equivalent", "different"]
+Metrics = dict[str, float | None]
+CellKey = tuple[str, int | None, str, str, int]
+
+
+class Sample(BaseModel):
+    """One timed fit and predict."""
+
+    total: float
+    fit: float
+    predict: float
+    cpu: float | None = None
+    phases: dict[str, float] = {}
+    """Those of `read`, `meet` (waiting for peers), `bin`, `boost` and `save` that the engine lets
+    be seen, on the rank that took longest. The rest of `fit` is the engine's scheduling."""
+    round: int | None = None
+    """Cells with the same `batch` took their samples of one round in turns."""
+    probe: float | None = None
+    """The time of a fixed piece of work just before this sample: how fast the machine was."""
+
+
+class Noise(BaseModel):
+    """How far refits of the reference on 95% of the rows land from it."""
+
+    distance: float
+    gap: float
+    refits: int
+
+
+class Parity(BaseModel):
+    verdict: Verdict
+    max_abs_diff: float
+    distance: float | None = None
+    """The root mean square difference from the reference's predictions."""
+    gap: float | None = None
+    """The absolute difference in the workload's metric."""
+    noise: Noise | None = None
+    reason: str | None = None
+
+
+class Rows(BaseModel):
+    train: int
+    test: int
+    valid: int = 0
+
+
+class Rank(BaseModel):
+    """What one worker says of itself, in the cold sample."""
+
+    rank: int
+    host: str
+    pid: int
+    rows: int
+    cpu: float | None = None
+    peak_memory: int | None = None
+    versions: dict[str, str] = {}
+
+
+class ModelScore(BaseModel):
+    """One of a cell's many models."""
+
+    name: str
+    rows: Rows
+    metrics: Metrics = {}
+    trees: int | None = None
+    reason: str | None = None
+    """Why it was not trained, or has no score."""
+
+
+class Curves(BaseModel):
+    """The metric after each round, pooled where there are many models."""
+
+    metric: str
+    train: list[float | None]
+    test: list[float | None]
+
+
+class Cell(BaseModel):
+    workload: str
+    size: int | None = None
+    """The number of source rows asked for with `--rows`."""
+    library: str
+    engine: str
+    workers: int
+    threads: int = 1
+    kind: str | None = None
+    """For an engine that the suite sets up under a name of its own: a built-in name, or `class`."""
+    status: Status = "pending"
+    reason: str | None = None
+    rows: Rows | None = None
+    metrics: Metrics = {}
+    parity: Parity | None = None
+    startup: float | None = None
+    peak_memory: int | None = None
+    cold: Sample | None = None
+    samples: list[Sample] = []
+    batch: int | None = None
+    predictions: str | None = None
+    model: str | None = None
+    pipeline: str | None = None
+    """The folder of a fitted Spark ML pipeline."""
+    log: str | None = None
+    mlflow_run_id: str | None = None
+    params: dict[str, Any] = {}
+    """As the library, or its wrapper, received them."""
+    trees: int | None = None
+    setup: dict[str, str] = {}
+    """What really ran: the Spark master, the Beam runner, a wrapper's own library version."""
+    remote: bool = False
+    """Whether the workers may be on other machines."""
+    caveats: list[str] = []
+    """What this engine could not be given, or did otherwise than the rest."""
+    price: float | None = None
+    """For an hour."""
+    ranks: list[Rank] = []
+    models: list[ModelScore] = []
+    curves: Curves | None = None
+    roc: list[tuple[float, float]] = []
+    """For a binary task, up to 101 points of false and true positive rate."""
+    residuals: list[float] = []
+    """For regression, percentiles 0 to 100 of prediction minus label."""
+
+    @property
+    def key(self) -> CellKey:
+        """What identifies the cell, in this run and in others."""
+        return self.workload, self.size, self.library, self.engine, self.workers
+
+    @property
+    def name(self) -> str:
+        size = [] if self.size is None else [str(self.size)]
+        return "-".join([self.workload, *size, self.library, self.engine, str(self.workers)])
+
+    @property
+    def family(self) -> str:
+        return self.kind or self.engine
+
+
+class Thresholds(BaseModel, extra="forbid"):
+    """The smallest changes that `compare` calls worse, as fractions."""
+
+    time: float | None = Field(None, ge=0)
+    memory: float | None = Field(None, ge=0)
+    quality: float | None = Field(None, ge=0)
+
+
+class Workload(BaseModel):
+    """A workload at one size, as it was understood."""
+
+    name: str
+    size: int | None = None
+    task: Literal["binary", "multiclass", "regression"]
+    target: str = ""
+    metric: str
+    """The key of `Cell.metrics` that decides parity and comparisons."""
+    higher_is_better: bool
+    fingerprint: str = ""
+    features: list[str] = []
+    categorical: list[str] = []
+    classes: list[str] = []
+    """By index. Index 1 of two is the positive class."""
+    notes: list[str] = []
+    encoding: str | None = None
+    """The file that says how raw columns become the models' features."""
+    thresholds: Thresholds = Thresholds()
+
+
+class Hardware(BaseModel):
+    cpu: str
+    cores: int
+    memory: int
+    system: str
+
+
+class Git(BaseModel):
+    commit: str
+    branch: str | None = None
+    dirty: bool = False
+
+
+class Results(BaseModel):
+    format: int = FORMAT
+    id: str = ""
+    name: str = ""
+    """The suite's."""
+    started: datetime | None = None
+    finished: datetime | None = None
+    command: str = ""
+    suite: dict[str, Any] = {}
+    """Resolved: with the options applied, and secrets masked."""
+    reference: str = "local"
+    versions: dict[str, str] = {}
+    hardware: Hardware | None = None
+    git: Git | None = None
+    mlflow_run_id: str | None = None
+    workloads: list[Workload] = []
+    cells: list[Cell]
+    folder: Path | None = Field(None, exclude=True)
+    """What the record's paths are relative to."""
+
+    def workload_of(self, cell: Cell) -> Workload:
+        return next(w for w in self.workloads if (w.name, w.size) == (cell.workload, cell.size))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read an output folder, or its `results.json`."""
+        file = path / FILE if path.is_dir() else path
+        try:
+            results = cls.model_validate_json(file.read_bytes())
+        except OSError as error:
+            raise InputError(f"{file}: {error.strerror}.") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = "".join(f"{part}: " for part in first["loc"])
+            raise InputError(f"{file} is no results file: {where}{first['msg']}.") from None
+        if results.format > FORMAT:
+            raise InputError(f"{file} has format {results.format}. Upgrade boostbench to read it.")
+        results.folder = file.parent
+        return results
+
+    def save(self) -> None:
+        """Replace `results.json` in one step, so that a reader never finds half of it."""
+        assert self.folder is not None
+        draft = self.folder / f".{FILE}.draft"
+        draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+        draft.replace(self.folder / FILE)
