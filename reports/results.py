@@ -2,11 +2,14 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from boostbench.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas
 
 FORMAT = 1
 FILE = "results.json"
@@ -215,6 +218,19 @@ class Results(BaseModel):
 
     def workload_of(self, cell: Cell) -> Workload:
         return next(w for w in self.workloads if (w.name, w.size) == (cell.workload, cell.size))
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Return a row for each cell, with the columns of `results.csv`."""
+        import pandas
+
+        from boostbench.reports.spreadsheet import records
+
+        return pandas.DataFrame(records(self))
+
+    def _repr_html_(self) -> str:
+        from boostbench.reports import html, terminal
+
+        return html.fragment(terminal.summary(self))
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -1,0 +1,87 @@
+"""Results as one flat row for each cell, for CSV and pandas."""
+
+import csv
+from io import StringIO
+from statistics import fmean
+
+from boostbench.reports import stats
+from boostbench.reports.results import Cell, Results
+
+Record = dict[str, str | int | float | None]
+
+# Spreadsheets run a field that starts with one of these, even after blanks.
+FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001
+
+
+def records(results: Results) -> list[Record]:
+    """Times are seconds and memory is bytes. Every record has the same keys."""
+    metrics = list(dict.fromkeys(name for cell in results.cells for name in cell.metrics))
+    by_key = {cell.key: cell for cell in results.cells}
+    rows = []
+    for cell in results.cells:
+        reference = by_key.get((*cell.key[:3], results.reference, cell.workers))
+        scores = {name: cell.metrics.get(name) for name in metrics}
+        rows.append(_identity(cell) | scores | _times(cell, reference) | _outcome(cell))
+    return rows
+
+
+def as_csv(rows: list[Record]) -> bytes:
+    text = StringIO()
+    writer = csv.writer(text)
+    writer.writerows([_inert(name) for name in row] for row in rows[:1])
+    writer.writerows([_inert(value) for value in row.values()] for row in rows)
+    return text.getvalue().encode()
+
+
+def _inert(value: object) -> object:
+    if isinstance(value, str) and (value.lstrip().startswith(FORMULA) or value[:1] in ("\t", "\r")):
+        return f"'{value}"
+    return value
+
+
+def _identity(cell: Cell) -> Record:
+    return {
+        "workload": cell.workload,
+        "size": cell.size,
+        "library": cell.library,
+        "engine": cell.engine,
+        "workers": cell.workers,
+        "threads": cell.threads,
+        "status": cell.status,
+        "train_rows": cell.rows.train if cell.rows else None,
+        "test_rows": cell.rows.test if cell.rows else None,
+    }
+
+
+def _times(cell: Cell, reference: Cell | None) -> Record:
+    warm = stats.warm(cell) if cell.samples else None
+    cpu = [sample.cpu for sample in cell.samples if sample.cpu is not None]
+    ratio = None
+    if reference and reference is not cell and stats.timed(cell) and stats.timed(reference):
+        ratio = stats.ratio(cell, reference)
+    low, high = ratio.interval if ratio and ratio.interval else (None, None)
+    return {
+        "samples": len(cell.samples),
+        "time": warm.mean if warm else None,
+        "time_sd": warm.sd if warm else None,
+        "fit": fmean(s.fit for s in cell.samples) if warm else None,
+        "predict": fmean(s.predict for s in cell.samples) if warm else None,
+        "cpu": fmean(cpu) if cpu else None,
+        "ratio": ratio.value if ratio else None,
+        "ratio_low": low,
+        "ratio_high": high,
+        "startup": cell.startup,
+        "cold": cell.cold.total if cell.cold else None,
+        "peak_memory": cell.peak_memory,
+        "cost": stats.cost(cell),
+    }
+
+
+def _outcome(cell: Cell) -> Record:
+    return {
+        "parity": cell.parity.verdict if cell.parity else None,
+        "max_abs_diff": cell.parity.max_abs_diff if cell.parity else None,
+        "trees": cell.trees,
+        "reason": cell.reason,
+        "mlflow_run_id": cell.mlflow_run_id,
+    }
