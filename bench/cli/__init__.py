@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from boostbench.cli.log import log
 from boostbench.errors import InputError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(log)
 
 
 def main() -> None:

@@ -1,0 +1,56 @@
+"""Read the record of a run back from MLflow."""
+
+import tempfile
+from pathlib import Path
+
+from mlflow import MlflowException
+
+from boostbench.errors import suggest
+from boostbench.locate import Missing
+from boostbench.reports.results import FILE, Results
+from boostbench.tracking import fields
+from boostbench.tracking.store import Store, address, connect
+
+
+def by_id(run_id: str) -> Results:
+    """Return the whole run, whether the id is that of its parent or of one of its cells."""
+    with connect() as store:
+        try:
+            tags = store.client.get_run(run_id).data.tags
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            raise Missing(f"MLflow at {address()} has no run {run_id}.") from None
+        if fields.KIND not in tags:
+            raise Missing(f"MLflow run {run_id} was not logged by boostbench.")
+        return _download(store, tags[fields.PARENT] if tags[fields.KIND] == "cell" else run_id)
+
+
+def latest(branch: str, like: Results | None) -> Results:
+    """Return the branch's newest finished run: if `like` is given, another one of its suite."""
+    branches = set()
+    with connect() as store:
+        for run in store.search({fields.KIND: "suite"}, page=100):
+            tags = run.data.tags
+            if run.info.status != "FINISHED" or (like and not _is_peer(tags, like)):
+                continue
+            if tags.get(fields.BRANCH) == branch:
+                return _download(store, run.info.run_id)
+            branches.add(tags.get(fields.BRANCH))
+    what = f'other finished run of "{like.name}"' if like else "finished run"
+    known = sorted(filter(None, branches))
+    hint = f" {suggest(branch, known)}" if known else ""
+    raise Missing(f'MLflow at {address()} has no {what} on branch "{branch}".{hint}')
+
+
+def _is_peer(tags: dict[str, str], like: Results) -> bool:
+    return tags.get(fields.SUITE, "") == like.name and tags[fields.RECORD] != fields.digest(like.id)
+
+
+def _download(store: Store, run_id: str) -> Results:
+    if FILE not in (file.path for file in store.client.list_artifacts(run_id)):
+        raise Missing(f"MLflow run {run_id} lacks its {FILE}. Log it again with `boostbench log`.")
+    with tempfile.TemporaryDirectory() as folder:
+        results = Results.load(Path(store.client.download_artifacts(run_id, FILE, folder)))
+    results.folder = None
+    return results

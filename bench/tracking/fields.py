@@ -1,0 +1,123 @@
+"""What a run and its cells become in MLflow: tags, parameters and metrics that it takes uncut."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
+from typing import Any
+
+from boostbench.reports.results import FILE, Cell, Results, Sample
+
+KIND = "boostbench.kind"
+RECORD = "boostbench.record"
+CONTENT = "boostbench.content"
+PARENT = "mlflow.parentRunId"
+BRANCH = "mlflow.source.git.branch"
+SUITE = "suite"
+CELL_FILE = "cell.json"
+# MLflow's limits are 250 and 6,000 characters, and less on some servers, which count bytes.
+KEY_LIMIT = 200
+VALUE_LIMIT = 1000
+
+Series = dict[str, Sequence[float | None]]
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def key(name: str) -> str:
+    """Return a key that MLflow accepts: the name itself if it can, and never another name's."""
+    safe = re.sub(r"[^\w.\- ]|^\.", "_", name)[:KEY_LIMIT]
+    return name if name and safe == name else f"{safe}-{digest(name)[:8]}"
+
+
+def flatten(values: Mapping[str, Any], file: str) -> dict[str, str]:
+    """Give nested values dotted keys. One that is too long points to the artifact that holds it."""
+    texts = {
+        key(name): value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for name, value in _leaves(values, "")
+    }
+    return {name: _fit(text, file) for name, text in texts.items()}
+
+
+def _leaves(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{name}.")
+        elif value not in (None, "", []):
+            yield f"{prefix}{name}", value
+
+
+def _fit(text: str, file: str) -> str:
+    return text if len(text) <= VALUE_LIMIT else f"{text[:100]}... (in full in {file})"
+
+
+def run_tags(results: Results) -> dict[str, str]:
+    """Return where and when the run was made, for the parent and for each child."""
+    about = results.model_dump(mode="json", include={"hardware", "versions"})
+    about |= {SUITE: results.name, "mlflow.source.name": results.command}
+    if git := results.git:
+        about |= {"mlflow.source.git.commit": git.commit, BRANCH: git.branch}
+        about |= {"mlflow.source.git.dirty": git.dirty}
+    return flatten(about, FILE) | {RECORD: digest(results.id)}
+
+
+def suite_params(results: Results) -> dict[str, str]:
+    """Return the suite's settings. Those of a workload go with its cells."""
+    return flatten({**results.suite, "workloads": list(results.suite.get("workloads", []))}, FILE)
+
+
+def cell_tags(cell: Cell) -> dict[str, str]:
+    about = cell.model_dump(include={"status", "reason", "setup", "caveats"})
+    return flatten(about | {"parity": cell.parity and cell.parity.verdict}, CELL_FILE)
+
+
+def cell_params(results: Results, cell: Cell) -> dict[str, str]:
+    named = {"workload", "size", "library", "engine", "workers", "threads", "rows", "trees"}
+    data = {"task", "target", "fingerprint", "features", "categorical", "classes"}
+    about = {
+        **cell.params,
+        **cell.model_dump(mode="json", include=named),
+        "models": len(cell.models) or None,
+        "data": next(
+            (
+                workload.model_dump(include=data)
+                for workload in results.workloads
+                if (workload.name, workload.size) == cell.key[:2]
+            ),
+            None,
+        ),
+    }
+    # A library's parameter that is called like one of ours, as LightGBM's `task` could be.
+    about |= {f"{cell.library}.{name}": cell.params[name] for name in named & cell.params.keys()}
+    return flatten(about, CELL_FILE)
+
+
+def cell_metrics(cell: Cell) -> list[tuple[str, int, float]]:
+    """Return key, step and value. Samples and boosting rounds are steps, counted from 0."""
+    single = {**cell.metrics, "startup": cell.startup, "peak_memory": cell.peak_memory}
+    if cell.parity:
+        single["max_abs_diff"] = cell.parity.max_abs_diff
+    if cell.cold:
+        single |= {f"cold_{name}": value for name, value in _seconds(cell.cold).items()}
+    samples = [_seconds(sample) for sample in cell.samples]
+    series: Series = {name: [s.get(name) for s in samples] for row in samples for name in row}
+    for name in series.keys() & {"total", "fit", "predict"}:
+        single[f"median_{name}"] = median(sample[name] for sample in samples)
+    if curves := cell.curves:
+        series |= {f"train_{curves.metric}": curves.train, f"test_{curves.metric}": curves.test}
+    series |= {name: [value] for name, value in single.items()}
+    return [
+        (key(name), step, value)
+        for name, values in series.items()
+        for step, value in enumerate(values)
+        if value is not None and math.isfinite(value)
+    ]
+
+
+def _seconds(sample: Sample) -> dict[str, float]:
+    times = sample.model_dump(exclude={"phases", "round"}, exclude_none=True)
+    return times | {f"phase_{name}": value for name, value in sample.phases.items()}

@@ -1,0 +1,118 @@
+"""Log a run to MLflow: a parent run for the suite, and a child for each cell."""
+
+import getpass
+import tempfile
+import uuid
+from datetime import datetime
+from pathlib import Path
+
+from mlflow.entities import Metric, Param, Run, RunTag
+
+from boostbench.reports.results import FILE, Cell, Results
+from boostbench.tracking import TrackingError, fields
+from boostbench.tracking.store import Store, connect
+
+ENDINGS = {"ok": "FINISHED", "timeout": "KILLED", "unsupported": "KILLED"}
+
+
+def log(results: Results) -> None:
+    """Log the results, and save the ids of their MLflow runs in them.
+
+    A second call adds only what is missing. Runs are found by their tags, not by the saved ids,
+    which a process that was killed may never have written.
+    """
+    if not results.id:
+        results.id = uuid.uuid4().hex
+        results.save()
+    try:
+        with connect(create=True) as store:
+            _log(store, results)
+    except TrackingError as error:
+        raise TrackingError(
+            f"{error}\nThe results are safe. To log them later: boostbench log {results.folder}"
+        ) from None
+
+
+def _log(store: Store, results: Results) -> None:
+    assert results.folder is not None
+    earlier = list(store.search({fields.RECORD: fields.digest(results.id)}))
+    parent = next((run for run in earlier if fields.PARENT not in run.data.tags), None)
+    parent = parent or _create(store, results, results.name, {fields.KIND: "suite"})
+    run_id = results.mlflow_run_id = parent.info.run_id
+    children = {
+        run.data.tags.get(fields.CONTENT): run
+        for run in earlier
+        if run.data.tags.get(fields.PARENT) == run_id
+    }
+    settled = [cell for cell in results.cells if cell.status != "pending"]
+    for cell in settled:
+        cell.mlflow_run_id = _log_cell(store, results, cell, children.get(_content(cell)))
+    # MLflow cannot take back a value, so a cell that was measured again got a new run.
+    for stale in {run.info.run_id for run in earlier} - {run_id, *_ids(settled)}:
+        store.client.delete_run(stale)
+    results.save()
+
+    _write(store, parent, fields.suite_params(results), [], {})
+    for file in [results.folder / FILE, *results.folder.glob("report.*")]:
+        store.client.log_artifact(run_id, str(file))
+    ending = "FINISHED" if len(settled) == len(results.cells) else "KILLED"
+    store.client.set_terminated(run_id, ending, _milliseconds(results.finished))
+
+
+def _log_cell(store: Store, results: Results, cell: Cell, run: Run | None) -> str:
+    if run is None:
+        tags = {
+            fields.KIND: "cell",
+            fields.PARENT: str(results.mlflow_run_id),
+            fields.CONTENT: _content(cell),
+        }
+        run = _create(store, results, cell.name, tags | fields.cell_tags(cell))
+    if run.info.status == "RUNNING":  # new, or left half logged
+        _write(store, run, fields.cell_params(results, cell), fields.cell_metrics(cell), {})
+        with tempfile.TemporaryDirectory() as folder:
+            record = cell.model_dump_json(indent=1, exclude={"mlflow_run_id"})
+            Path(folder, fields.CELL_FILE).write_text(record, encoding="utf-8")
+            store.client.log_artifacts(run.info.run_id, folder)
+        ending = ENDINGS.get(cell.status, "FAILED")
+        store.client.set_terminated(run.info.run_id, ending, _milliseconds(results.finished))
+    return str(run.info.run_id)
+
+
+def _create(store: Store, results: Results, name: str, tags: dict[str, str]) -> Run:
+    assert store.experiment is not None
+    return store.client.create_run(
+        store.experiment.experiment_id,
+        _milliseconds(results.started),
+        fields.run_tags(results) | tags | {"mlflow.user": getpass.getuser()},
+        name[: fields.KEY_LIMIT] or None,
+    )
+
+
+def _write(
+    store: Store,
+    run: Run,
+    params: dict[str, str],
+    metrics: list[tuple[str, int, float]],
+    tags: dict[str, str],
+) -> None:
+    # MLflow drops a value that it has already, if its time is the same too.
+    when = run.info.start_time
+    store.client.log_batch(
+        run.info.run_id,
+        [Metric(key, value, when, step) for key, step, value in metrics],
+        [Param(key, value) for key, value in params.items() if key not in run.data.params],
+        [RunTag(key, value) for key, value in tags.items()],
+        synchronous=True,
+    )
+
+
+def _content(cell: Cell) -> str:
+    return fields.digest(cell.model_dump_json(exclude={"mlflow_run_id"}, exclude_defaults=True))
+
+
+def _ids(cells: list[Cell]) -> list[str | None]:
+    return [cell.mlflow_run_id for cell in cells]
+
+
+def _milliseconds(moment: datetime | None) -> int | None:
+    return None if moment is None else int(moment.timestamp() * 1000)

@@ -1,0 +1,158 @@
+"""A connection to the MLflow store that MLflow's own variables name."""
+
+import logging
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import unquote
+
+import mlflow
+import sqlalchemy
+from filelock import FileLock
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Experiment, Run
+
+from boostbench.errors import InputError
+from boostbench.locate import Missing
+from boostbench.tracking import TrackingError
+
+EXPERIMENT = "boostbench"
+DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+# MLflow's own defaults keep trying a dead server for minutes.
+FIRST_CONTACT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "8"}
+SETTINGS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+@dataclass(frozen=True)
+class Store:
+    client: MlflowClient
+    experiment: Experiment | None
+    """None while nothing has been logged to it."""
+
+    def search(self, tags: dict[str, str], page: int = 1000) -> Iterator[Run]:
+        """Yield the runs with these tags, newest first.
+
+        MLflow's filters cannot escape a quote, so the values must not be the user's text.
+        """
+        query = " and ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items())
+        token = None
+        while self.experiment:
+            runs = self.client.search_runs(
+                [self.experiment.experiment_id], query, max_results=page, page_token=token
+            )
+            yield from runs
+            if not (token := runs.token):
+                return
+
+
+def address() -> str:
+    """Return the tracking URI without its credentials."""
+    return re.sub(r"(?<=://).*@|\?.*", "", mlflow.get_tracking_uri())
+
+
+@contextmanager
+def connect(create: bool = False) -> Iterator[Store]:
+    """Open the store. Whatever goes wrong inside the block is raised as a `TrackingError`."""
+    uri = mlflow.get_tracking_uri()
+    try:
+        with _quiet():
+            with _defaults(FIRST_CONTACT):
+                if re.split(r"[+:]", uri)[0] in DATABASES:
+                    _reach_database(uri, create)
+                client = MlflowClient(uri)
+                store = Store(client, _experiment(client, create))
+            with _defaults(SETTINGS):
+                yield store
+    except InputError:
+        raise
+    except Exception as error:
+        # Not chained: the cause may quote the URI.
+        raise TrackingError(f"MLflow at {address()}: {_cause(error, uri)}") from None
+
+
+def _reach_database(uri: str, create: bool) -> None:
+    url = sqlalchemy.make_url(uri)
+    if url.get_backend_name() == "sqlite" and url.database and not Path(url.database).exists():
+        if not create:
+            raise Missing(
+                f"There is no MLflow store at {address()}. "
+                "Log a run first, or set MLFLOW_TRACKING_URI."
+            )
+        _create_sqlite(Path(url.database))
+    # Asked directly, since MLflow retries a database that is down for 100 seconds.
+    sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect().close()
+
+
+def _create_sqlite(file: Path) -> None:
+    """Build the store aside and move it in: MLflow cannot mend one that was left half made."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{file}.lock"):
+        if file.exists():
+            return
+        with tempfile.TemporaryDirectory(prefix=f"{file.name}.", dir=file.parent) as folder:
+            draft = Path(folder, "draft.db")
+            MlflowClient(sqlalchemy.URL.create("sqlite", database=str(draft)).render_as_string())
+            draft.replace(file)
+
+
+def _experiment(client: MlflowClient, create: bool) -> Experiment | None:
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME")
+    if not name and (number := os.environ.get("MLFLOW_EXPERIMENT_ID")):
+        return client.get_experiment(number)
+    name = name or EXPERIMENT
+    if (found := client.get_experiment_by_name(name)) or not create:
+        return found
+    try:
+        # The tag makes MLflow's UI open on the runs, and not on its pages for tracing.
+        client.create_experiment(name, tags={"mlflow.experimentKind": "custom_model_development"})
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another first run was quicker
+            raise
+    return client.get_experiment_by_name(name)
+
+
+def _cause(error: BaseException, uri: str) -> str:
+    """Return the first line of the error at the root of this one, less the URI's secrets."""
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    text = str(error) or type(error).__name__
+    user = re.search(r"://(.*)@", uri)
+    secrets = [user[1], user[1].partition(":")[2]] if user else []
+    secrets += re.findall(r"[?&]([^&]+)", uri)
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "***").replace(unquote(secret), "***")
+    return f"{text.strip().splitlines()[0][:300].rstrip('.')}."
+
+
+@contextmanager
+def _defaults(settings: dict[str, str]) -> Iterator[None]:
+    with patch.dict(os.environ, settings | dict(os.environ)):
+        yield
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Let through MLflow's warnings, but not its progress or the tracebacks of what it raises."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno == logging.WARNING
+
+    handlers = logging.getLogger("mlflow").handlers
+    for handler in handlers:
+        handler.addFilter(is_warning)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(is_warning)
