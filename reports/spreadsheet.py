@@ -5,6 +5,7 @@ from io import StringIO
 from statistics import fmean
 
 from boostbench.reports import stats
+from boostbench.reports.lineup import lineups, scored
 from boostbench.reports.results import Cell, Results
 
 Record = dict[str, str | int | float | None]
@@ -16,13 +17,14 @@ FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001
 def records(results: Results) -> list[Record]:
     """Times are seconds and memory is bytes. Every record has the same keys."""
     metrics = list(dict.fromkeys(name for cell in results.cells for name in cell.metrics))
-    by_key = {cell.key: cell for cell in results.cells}
-    rows = []
-    for cell in results.cells:
-        reference = by_key.get((*cell.key[:3], results.reference, cell.workers))
-        scores = {name: cell.metrics.get(name) for name in metrics}
-        rows.append(_identity(cell) | scores | _times(cell, reference) | _outcome(cell))
-    return rows
+    ratios = {c.key: line.against_reference(c) for line in lineups(results) for c in line.cells}
+    return [
+        _identity(cell)
+        | {name: scored(cell.metrics, name) for name in metrics}
+        | _times(cell, ratios[cell.key])
+        | _outcome(cell)
+        for cell in results.cells
+    ]
 
 
 def as_csv(rows: list[Record]) -> bytes:
@@ -53,12 +55,9 @@ def _identity(cell: Cell) -> Record:
     }
 
 
-def _times(cell: Cell, reference: Cell | None) -> Record:
-    warm = stats.warm(cell) if cell.samples else None
+def _times(cell: Cell, ratio: stats.Ratio | None) -> Record:
+    warm = stats.warm(cell) if stats.timed(cell) else None
     cpu = [sample.cpu for sample in cell.samples if sample.cpu is not None]
-    ratio = None
-    if reference and reference is not cell and stats.timed(cell) and stats.timed(reference):
-        ratio = stats.ratio(cell, reference)
     low, high = ratio.interval if ratio and ratio.interval else (None, None)
     return {
         "samples": len(cell.samples),
@@ -66,7 +65,7 @@ def _times(cell: Cell, reference: Cell | None) -> Record:
         "time_sd": warm.sd if warm else None,
         "fit": fmean(s.fit for s in cell.samples) if warm else None,
         "predict": fmean(s.predict for s in cell.samples) if warm else None,
-        "cpu": fmean(cpu) if cpu else None,
+        "cpu": fmean(cpu) if warm and cpu else None,
         "ratio": ratio.value if ratio else None,
         "ratio_low": low,
         "ratio_high": high,

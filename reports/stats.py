@@ -44,7 +44,7 @@ def summarise(values: Sequence[float]) -> Summary:
 
 def timed(cell: Cell) -> bool:
     """Whether the cell's warm times count. Those of one that failed later do not."""
-    return cell.status in ("ok", "pending") and bool(cell.samples)
+    return cell.status in ("ok", "pending") and any(s.total > 0 for s in cell.samples)
 
 
 def from_cold(cell: Cell) -> float | None:

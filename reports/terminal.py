@@ -2,9 +2,11 @@
 
 from rich.console import Console
 
+from boostbench.reports import answer, entries, speed, stats, words
 from boostbench.reports.console import render
-from boostbench.reports.document import Block, Document, Table
-from boostbench.reports.results import Results
+from boostbench.reports.document import Block, Document, Heading, Paragraph, Table, Value
+from boostbench.reports.lineup import Lineup, lineups, verdict
+from boostbench.reports.results import Cell, Results
 
 
 def show(results: Results, console: Console) -> None:
@@ -12,8 +14,54 @@ def show(results: Results, console: Console) -> None:
 
 
 def summary(results: Results) -> list[Block]:
-    rows = [
-        [c.name, c.status, " ".join(f"{s.total:.2f}" for s in c.samples), c.reason or ""]
-        for c in results.cells
+    every = lineups(results)
+    blocks = [block for lineup in every for block in _lineup(lineup, results.reference)]
+    closing = answer.findings(results)
+    if len(every) == 1:
+        closing = [sentence for sentence in closing if sentence not in speed.sentences(every)]
+    return [
+        *blocks,
+        Heading("In all", level=4),
+        *(Paragraph(sentence) for sentence in closing),
+        *(Paragraph(sentence, "muted") for sentence in answer.limits(results)),
     ]
-    return [Table(["cell", "status", "seconds", "cause"], rows)]
+
+
+def _lineup(lineup: Lineup, reference: str) -> list[Block]:
+    metric = lineup.workload.metric
+    header = [lineup.title, words.metric(metric), "time", f"vs {reference}", "model"]
+    cells = sorted(lineup.cells, key=lambda cell: _place(lineup, cell))
+    rows: list[list[str | Value]] = [
+        [
+            f"  {cell.engine}",
+            entries.score(cell, metric),
+            entries.time(cell),
+            entries.ratio(lineup.against_reference(cell)),
+            entries.model(lineup, cell),
+        ]
+        for cell in cells
+    ]
+    said = speed.sentences([lineup])
+    return [
+        Table(header, rows),
+        *([Paragraph(" ".join(said))] if said else []),
+        *(remark for cell in cells for remark in _remarks(cell)),
+    ]
+
+
+def _place(lineup: Lineup, cell: Cell) -> tuple[bool, bool, float]:
+    time = stats.warm(cell).mean if stats.timed(cell) else float("inf")
+    return cell is not lineup.reference, not any(cell is c for c in lineup.ranked), time
+
+
+def _remarks(cell: Cell) -> list[Block]:
+    remarks: list[Block] = [Paragraph(f"{cell.engine}: {c}", "muted") for c in cell.caveats]
+    if cell.status not in ("ok", "pending"):
+        cause = " ".join((cell.reason or "No cause was recorded.").split())
+        log = f" Log: {cell.log}" if cell.log and cell.status != "unsupported" else ""
+        tone = entries.judgement(cell.status).tone
+        remarks.append(Paragraph(f"{cell.engine}, {cell.status}: {cause}{log}", tone))
+    elif cell.parity and verdict(cell) == "different":
+        why = f": {cell.parity.reason}" if cell.parity.reason else "."
+        remarks.append(Paragraph(f"{cell.engine} trained a different model{why}", "bad"))
+    return remarks

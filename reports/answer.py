@@ -1,0 +1,130 @@
+"""What a run shows, in sentences, and what it does not."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from boostbench.reports import scaling, speed, stats, words
+from boostbench.reports.lineup import Lineup, cell_title, crowded, lineups, scored, verdict
+from boostbench.reports.results import Cell, Results
+
+ENDINGS = {
+    "failed": "failed",
+    "timeout": "timed out",
+    "unavailable": "could not run here",
+    "unsupported": "skipped as unsupported",
+    "pending": "did not finish",
+}
+
+
+def findings(results: Results) -> list[str]:
+    """The answer, its most telling sentence first."""
+    every = lineups(results)
+    if not any(cell.status == "ok" for cell in results.cells):
+        return ["No cell finished, so there is nothing to rank.", *endings(results.cells)]
+    return [
+        *(speed.sentences(every) or _alone(every)),
+        *scaling.sentences(every),
+        *speed.from_cold(every),
+        *sameness(results),
+        *endings(results.cells),
+    ]
+
+
+def _alone(every: Sequence[Lineup]) -> list[str]:
+    ranked = [(lineup, cell) for lineup in every for cell in lineup.ranked]
+    nothing = "No two engines can be ranked on the same work."
+    if len(ranked) != 1:
+        return [nothing]
+    lineup, cell = ranked[0]
+    score = scored(cell.metrics, lineup.workload.metric)
+    name = words.metric(lineup.workload.metric)
+    quality = "" if score is None else f", with {name} {words.score(score)}"
+    took = f"takes {words.spread(stats.warm(cell))} to fit and predict"
+    return [f"{cell.library} on {cell.engine} {took}{quality}.", nothing]
+
+
+def sameness(results: Results) -> list[str]:
+    """Say whether the engines trained the same models."""
+    reference = results.reference
+    cells = [c for c in results.cells if c.status == "ok" and c.engine != reference]
+    identical, equivalent, different, unchecked = (
+        [cell for cell in cells if verdict(cell) == kind]
+        for kind in ("identical", "equivalent", "different", None)
+    )
+    if cells and len(identical) == len(cells):
+        engines = words.listing(cell.engine for cell in cells)
+        return [f"The models are the same: predictions on {engines} are identical to {reference}."]
+    said = []
+    if different:
+        where = _where(different, cells)
+        said.append(f"The model is different from {reference} on {where}, which is not ranked.")
+    if identical:
+        said.append(f"Predictions are identical to {reference} on {_where(identical, cells)}.")
+    if equivalent:
+        where = _where(equivalent, cells)
+        said.append(f"The model is equivalent, within training noise, on {where}.")
+    if unchecked:
+        where = _where(unchecked, cells)
+        said.append(f"The model was not checked against {reference} on {where}.")
+    return said
+
+
+def _where(some: Sequence[Cell], every: Sequence[Cell]) -> str:
+    part, whole = (Counter(cell.engine for cell in cells) for cells in (some, every))
+    return words.listing(
+        engine if n == whole[engine] else f"{engine} ({n} of {whole[engine]} cells)"
+        for engine, n in part.items()
+    )
+
+
+def endings(cells: Sequence[Cell]) -> list[str]:
+    """Count the cells that are not `ok`."""
+    parts = []
+    for status, ending in ENDINGS.items():
+        if ended := [cell.engine for cell in cells if cell.status == status]:
+            was = ("was " if len(ended) == 1 else "were ") if status == "unsupported" else ""
+            parts.append(f"{len(ended)} {was}{ending} ({words.listing(ended)})")
+    return [f"Of {words.count(len(cells), 'cell')}, {words.listing(parts)}."] if parts else []
+
+
+def limits(results: Results) -> list[str]:
+    """What a reader must not conclude."""
+    ran = [cell for cell in results.cells if stats.timed(cell)]
+    said = []
+    if any(cell.status == "pending" for cell in results.cells):
+        said.append("The run is unfinished: cells that lack samples are not ranked.")
+    if results.hardware and (over := [cell for cell in ran if crowded(results, cell)]):
+        counts = words.listing(str(n) for n in sorted(cell.workers for cell in over))
+        threads = max(cell.threads for cell in over)
+        each = f" of {threads} threads" if threads > 1 else ""
+        said.append(
+            f"With {counts} workers{each}, workers outnumbered the machine's "
+            f"{words.count(results.hardware.cores, 'core')}: those times show contention, "
+            "not scaling."
+        )
+    if apart := [lineup for lineup in lineups(results) if _apart(lineup)]:
+        said.append(
+            f"The cells of {words.listing((lineup.title for lineup in apart), 3)} did not all take "
+            "turns, so a drift in the machine's speed may have favoured some."
+        )
+    return [*said, *_machines(ran)]
+
+
+def _apart(lineup: Lineup) -> bool:
+    return len({cell.batch for cell in lineup.ranked}) > 1
+
+
+def _machines(ran: Sequence[Cell]) -> list[str]:
+    remote = [cell for cell in ran if cell.remote]
+    if not remote:
+        return ["Everything ran on one machine, so this says nothing about a cluster."] * bool(ran)
+    said = [
+        f"The workers of {words.listing(cell.engine for cell in remote)} may have run on other "
+        "hardware than the machine described here: those times compare set-ups, not engines alone."
+    ]
+    if one := [c for c in remote if c.workers > 1 and len({r.host for r in c.ranks}) == 1]:
+        said.append(
+            f"All workers of {words.listing(map(cell_title, one), 3)} were on one machine, "
+            "so that says nothing about a cluster."
+        )
+    return said

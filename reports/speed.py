@@ -1,0 +1,130 @@
+"""Sentences on which engine is faster: for one line-up, and summed up over many."""
+
+from collections.abc import Sequence
+
+from boostbench.reports import stats, words
+from boostbench.reports.lineup import Contest, Lineup, grouped
+from boostbench.reports.results import FAST, STOCK
+
+POOLS: dict[str, Sequence[str] | None] = {
+    "the fast paths": FAST,
+    "the stock recipes": STOCK,
+    "all engines": None,
+}
+TIE = "no measurable difference"
+NO_SPREAD = "With one warm sample there is no spread, so no winner is named."
+
+
+def sentences(lineups: Sequence[Lineup]) -> list[str]:
+    """Say who is faster when warm, and whether distributing pays."""
+    said, seen = [], []
+    for pool, families in POOLS.items():
+        contests = [contest for lineup in lineups if (contest := lineup.contest(families))]
+        entrants = [cell.key for contest in contests for cell in contest.cells]
+        if entrants and entrants not in seen:
+            seen.append(entrants)
+            engines = {key[3] for key in entrants}
+            said.append(_contests(pool if families or len(engines) > 2 else None, contests))
+    return list(dict.fromkeys([*said, *_distributing(lineups)]))
+
+
+def outcome(contest: Contest) -> str:
+    """The result of a contest, in few enough words for a table."""
+    if contest.winner:
+        lead = f"{words.ratio(contest.margins[0])} faster than {contest.cells[1].engine}"
+        return f"{contest.winner.engine}, {lead}"
+    if not contest.has_spread:
+        return "one sample: not ranked"
+    return TIE if len(contest.cells) == 2 else f"{TIE} between {_level(contest)}"
+
+
+def _contests(pool: str | None, contests: Sequence[Contest]) -> str:
+    if not any(contest.has_spread for contest in contests):
+        return NO_SPREAD
+    clause = _one(contests[0]) if len(contests) == 1 else _many(contests)
+    if pool:
+        return f"Of {pool}, {clause}."
+    return f"{clause}." if any(c.winner for c in contests) else f"T{clause[1:]}."
+
+
+def _one(contest: Contest) -> str:
+    first, second = contest.cells[:2]
+    if contest.winner:
+        lead = f"{words.ratio(contest.margins[0])} faster than {second.engine}"
+        return f"{first.engine} is {'fastest, ' if len(contest.cells) > 2 else ''}{lead}"
+    if len(contest.cells) > 2:
+        where = " at the front" if len(contest.level) < len(contest.cells) else ""
+        return f"there is {TIE} between {_level(contest)}{where}"
+    gap = f"{second.engine} took {words.ratio(contest.margins[0])} as long"
+    return f"there is {TIE} between {_level(contest)}: {gap}"
+
+
+def _many(contests: Sequence[Contest]) -> str:
+    won = grouped((c for c in contests if c.winner), lambda contest: contest.cells[0].engine)
+    clauses = []
+    for wins in sorted(won, key=len, reverse=True):
+        rivals = {cell.engine for contest in wins for cell in contest.cells[1:]}
+        place = f"faster than {rivals.pop()}" if len(rivals) == 1 else "fastest"
+        share = f"in {len(wins)}" if clauses else _share(len(wins), len(contests))
+        lead = words.span([contest.margins[0].value for contest in wins])
+        clauses.append(f"{wins[0].cells[0].engine} is {place} {share}, by {lead}")
+    if tied := [contest for contest in contests if not contest.winner]:
+        levels = {_level(contest) for contest in tied}
+        between = levels.pop() if len(levels) == 1 else "the quickest"
+        share = f"in {len(tied)}" if clauses else _share(len(tied), len(contests))
+        clauses.append(f"there is {TIE} between {between} {share}")
+    return "; ".join(clauses)
+
+
+def _level(contest: Contest) -> str:
+    # By name, since an order would hint at a ranking.
+    return words.listing(sorted(cell.engine for cell in contest.level))
+
+
+def _share(part: int, whole: int) -> str:
+    if part < whole:
+        return f"in {part} of {whole} comparisons"
+    return "in both comparisons" if whole == 2 else f"in all {whole} comparisons"
+
+
+def _distributing(lineups: Sequence[Lineup]) -> list[str]:
+    judged = [lineup for lineup in lineups if any(gain.interval for _, gain in lineup.gains)]
+    gains = [(lineup, cell, gain) for lineup in judged for cell, gain in lineup.gains]
+    if not gains:
+        return []
+    size = "these sizes" if len({cell.size for _, cell, _ in gains}) > 1 else "this size"
+    if wins := [(lineup, cell, gain) for lineup, cell, gain in gains if gain.above_one]:
+        engines = list(dict.fromkeys(cell.engine for _, cell, _ in wins))
+        beat = f"{words.listing(engines)} {'beats' if len(engines) == 1 else 'beat'}"
+        factors = [gain.value for *_, gain in wins]
+        lead = words.ratio(wins[0][2]) if len(wins) == 1 else words.span(factors)
+        where = f"at {size}"
+        if len(judged) > 1:
+            where = _share(len({id(lineup) for lineup, *_ in wins}), len(judged))
+        return [f"Distributing pays {where}: {beat} the plain library by {lead}."]
+    if all(gain.below_one for *_, gain in gains):
+        return [f"Distributing does not pay at {size}: the plain library is faster."]
+    return [f"At {size}, no engine measurably beats the plain library."]
+
+
+def from_cold(lineups: Sequence[Lineup]) -> list[str]:
+    """Give the times of a job that runs once. Each is a single sample, so none is a winner."""
+    factors: dict[str, list[float]] = {}
+    for lineup in lineups:
+        cold = {c.engine: time for c in lineup.ranked if (time := stats.from_cold(c))}
+        if len(lineups) == 1 and cold:
+            took = [f"{engine} took {words.seconds(time)}" for engine, time in cold.items()]
+            return [_cold_sentence(words.listing(took))]
+        if lineup.reference and (base := cold.pop(reference := lineup.reference.engine, None)):
+            for engine, time in cold.items():
+                factors.setdefault(engine, []).append(time / base)
+    if not factors:
+        return []
+    (first, own), *others = sorted(factors.items(), key=lambda item: sum(item[1]) / len(item[1]))
+    took = [f"{first} took {words.span(own)} as long as {reference}"]
+    took += [f"{engine} {words.span(theirs)}" for engine, theirs in others]
+    return [_cold_sentence(", ".join(took))]
+
+
+def _cold_sentence(clause: str) -> str:
+    return f"From cold, start-up included, {clause} (one run each, so not ranked)."
