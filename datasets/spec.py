@@ -1,11 +1,18 @@
 """What a workload says about its data."""
 
+import codecs
+from datetime import date, datetime
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from boostbench.datasets import limits
+from boostbench.datasets.builtin import NAMES
 from boostbench.datasets.prepared import Task
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Checksum = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
 
 
 class Table(BaseModel):
@@ -15,24 +22,140 @@ class Table(BaseModel):
 
 
 class Split(Table):
-    test: float = Field(0.2, ge=0, lt=1)
-    valid: float = Field(0, ge=0, lt=1)
-    seed: int = Field(0, ge=0)
+    """The test rows come from one of `test`, `latest`, `last`, `file` and `test_from`."""
+
+    test: Share | None = None
+    """A random share of the rows: 0.2, unless another key chooses the test rows."""
+    valid: Share | Literal["latest"] = 0.0
+    """A random share, or with `latest`, the period before the test period."""
+    seed: int = Field(0, ge=0, lt=2**63)
     latest: str | None = None
+    last: int | None = Field(None, gt=0)
     file: str | None = None
+    valid_file: str | None = None
+    by: str | None = None
+    """The column that `test_from` and `valid_from` cut."""
+    test_from: float | str | None = None
+    valid_from: float | str | None = None
+
+    @field_validator("test_from", "valid_from", mode="before")
+    @classmethod
+    def _toml_date_as_text(cls, value: object) -> object:
+        return value.isoformat() if isinstance(value, date | datetime) else value
+
+    @model_validator(mode="after")
+    def _one_rule_for_each_part(self) -> Self:
+        valid = [key for key in ("valid_file", "valid_from") if getattr(self, key) is not None]
+        for keys in (self._test_keys, valid + ["valid"] * bool(self.valid)):
+            if len(keys) > 1:
+                raise ValueError(f"{keys[0]} and {keys[1]} choose the same rows. Keep one of them")
+        if (self.by is None) != (self.test_from is None and self.valid_from is None):
+            raise ValueError('a cut-off needs both keys: { by = "date", test_from = 2024-06-01 }')
+        if self.by and self.latest:
+            raise ValueError('with latest, use valid = "latest" in place of by and valid_from')
+        if self.valid == "latest" and not self.latest:
+            raise ValueError('valid = "latest" needs latest = "COLUMN"')
+        if self.test_share + self.valid_share >= 1:
+            raise ValueError("test and valid leave no rows to train on")
+        return self
+
+    @property
+    def _test_keys(self) -> list[str]:
+        keys = ("test", "latest", "last", "file", "test_from")
+        return [key for key in keys if getattr(self, key) is not None]
+
+    @property
+    def has_test_rule(self) -> bool:
+        return bool(self._test_keys)
+
+    @property
+    def has_valid(self) -> bool:
+        return bool(self.valid or self.valid_file) or self.valid_from is not None
+
+    @property
+    def test_share(self) -> float:
+        return (self.test or 0) if self.has_test_rule else 0.2
+
+    @property
+    def valid_share(self) -> float:
+        return 0 if self.valid == "latest" else self.valid
+
+
+class Synthetic(Table):
+    rows: int = Field(200_000, gt=0)
+    features: int = Field(28, gt=0, le=limits.COLUMNS)
+    seed: int = Field(0, ge=0)
+    classes: int | None = Field(None, ge=2, le=limits.CLASSES)
+    """2, or 3 where the task is multiclass."""
+    categorical: int = Field(0, ge=0)
+    """How many of the features are categories."""
+    levels: int = Field(20, ge=2, le=limits.LEVELS)
+    sparsity: Share = 0
+    """The share of numbers that are zero."""
+    missing: Share = 0
+    groups: int = Field(0, ge=0, le=limits.GROUPS)
+    group_sizes: Literal["equal", "unequal"] = "equal"
+
+    @model_validator(mode="after")
+    def _enough_features(self) -> Self:
+        if self.categorical > self.features:
+            raise ValueError(f"categorical is more than the {self.features} features")
+        return self
 
 
 class DataSpec(Table):
-    data: str
+    data: str = Field(min_length=1)
     target: str
     task: Task | None = None
+    positive: str | None = None
     drop: list[str] = []
     features: list[str] | None = None
     categorical: list[str] = []
     weight: str | None = None
     group_by: list[str] = []
     split: Split = Split()
+    synthetic: Synthetic | None = None
+    sha256: Checksum | None = None
+    header: list[str] | None = None
+    """The columns' names, for a text file without a line of them."""
+    missing: list[str] = []
+    """More spellings of a missing value."""
+    decimal: Literal[".", ","] | None = None
+    date_format: str | None = None
+    encoding: str | None = None
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _label_as_text(cls, value: object) -> object:
+        return str(value).lower() if isinstance(value, int | float) else value
+
+    @field_validator("drop", "features", "categorical", "group_by", "missing", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f'"{name}" is no text encoding. Try "cp1252" or "utf-16"') from None
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if self.synthetic and self.data != "synthetic":
+            raise ValueError('the key synthetic needs data = "synthetic"')
+        return self
 
     def anchored(self, folder: Path) -> Self:
         """Return a copy whose relative paths are resolved against `folder`."""
-        raise NotImplementedError
+
+        def anchor(location: str | None) -> str | None:
+            if location is None or "://" in location:
+                return location
+            return str((folder / Path(location).expanduser()).absolute())
+
+        files = {key: anchor(getattr(self.split, key)) for key in ("file", "valid_file")}
+        data = self.data if self.data in NAMES else anchor(self.data)
+        return self.model_copy(update={"data": data, "split": self.split.model_copy(update=files)})

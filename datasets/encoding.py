@@ -1,0 +1,265 @@
+"""From raw columns to features and groups.
+
+Preparation reads its columns with this code, and logged models carry a copy of it, so that the two
+cannot disagree. It therefore imports nothing from boostbench.
+"""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Kind = Literal["number", "boolean", "text", "date", "time"]
+Floats = NDArray[np.float64]
+
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", r"\N"]
+# These can be real categories, and so are missing only among numbers, dates and booleans.
+PLACEHOLDERS = ["na", "n/a", "n.a.", "nan", "null", "none", "?", "-", "--", "–", ".", "#div/0!"]
+PLACEHOLDERS += ["#value!", "#ref!", "#num!", "#name?", "#null!"]
+# XGBoost refuses infinity, and doubles the largest value to make its last bin.
+LARGEST = 1e38
+NO_GROUP = "(missing)"
+EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
+
+
+class Unreadable(ValueError):
+    """A cell that is not of its column's kind."""
+
+    def __init__(self, column: "Column", index: int, value: object) -> None:
+        super().__init__(f'column "{column.name}", row {index + 1}: "{value}" is no {column.kind}')
+        self.column, self.index, self.value = column, index, value
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    """What the raw column holds. A categorical column may hold numbers."""
+    levels: list[str] | None = None
+    """For a categorical column, the text of each code."""
+    missing: list[str] = field(default_factory=list)
+    decimal: str = "."
+    unit: str = ""
+    date_format: str = "ISO8601"
+    origin: float = 0
+    """Dates count days from here: from 1970, float32 could not tell one minute from the next."""
+
+    def values(self, cells: pa.Array) -> Floats:
+        """Return the cells as numbers, with NaN for the missing ones."""
+        values, unreadable = self.parse(cells)
+        if unreadable.any():
+            index = int(unreadable.argmax())
+            raise Unreadable(self, index, cells[index].as_py())
+        return values
+
+    def parse(self, cells: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
+        """Return the cells as numbers, and which of them are neither that nor missing."""
+        cells = plain(cells)
+        fine = np.zeros(len(cells), dtype=bool)
+        if not pa.types.is_string(cells.type):
+            values = _typed_numbers(cells)
+            if self.missing and self.kind == "number":
+                codes = _numbers(pa.array(self.missing), self.decimal, "")
+                values = np.where(np.isin(values, codes), np.nan, values)
+            return values - self.origin, fine
+        if self.kind == "number" and self.decimal == "." and not self.missing:
+            try:
+                return _floats(cells), fine
+            except pa.ArrowInvalid:
+                pass
+        text = _blanked(pc.utf8_trim_whitespace(cells), MISSING + self.missing)
+        values = self._from_text(text)
+        failed = np.isnan(values) & text.is_valid().to_numpy(zero_copy_only=False)
+        rest = pc.utf8_lower(text.filter(failed))
+        failed[failed] = ~pc.is_in(rest, pa.array(PLACEHOLDERS)).to_numpy(zero_copy_only=False)
+        return values - self.origin, failed
+
+    def _from_text(self, text: pa.Array) -> Floats:
+        if self.kind == "number":
+            return _numbers(text, self.decimal, self.unit)
+        if self.kind == "boolean":
+            return _floats(pc.index_in(pc.utf8_lower(text), pa.array(["false", "true"])))
+        coded = text.dictionary_encode()
+        distinct = coded.dictionary.to_pandas()
+        if self.kind == "time":
+            clock = distinct.str.extract(r"^(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$").astype(
+                float
+            )
+            values = clock[0] * 3600 + clock[1] * 60 + clock[2].fillna(0)
+        else:
+            values = _days(distinct, self.date_format)
+        return _floats(pa.array(values.to_numpy(float)).take(coded.indices))
+
+    def spellings(self, cells: pa.Array) -> pa.DictionaryArray:
+        """Return the cells as text that is the same whichever type they were read as."""
+        coded = plain(cells).dictionary_encode()
+        distinct = coded.dictionary
+        if self.kind == "date":
+            seconds = np.round(self.values(distinct) * 86400)
+            distinct = pa.array(seconds, from_pandas=True).cast(pa.int64()).cast(pa.timestamp("s"))
+            text = pc.replace_substring(distinct.cast(pa.string()), " 00:00:00", "")
+        elif pa.types.is_floating(distinct.type):
+            text = pa.array([spell(number) for number in distinct.to_numpy()], pa.string())
+        else:
+            text = pc.utf8_normalize(pc.utf8_trim_whitespace(distinct.cast(pa.string())), "NFC")
+            if self.kind == "boolean":
+                text = pc.utf8_lower(text)
+            elif self.kind == "number":
+                text = pc.replace_substring(text, self.decimal, ".")
+                text = pc.replace_substring_regex(text, r"^(-?\d+)\.0*$|(\.\d*[1-9])0+$", r"\1\2")
+        text = _blanked(text, MISSING + self.missing)
+        return pa.DictionaryArray.from_arrays(coded.indices, text)
+
+    def known(self, cells: pa.Array) -> pa.Array:
+        """Return the cells' spellings as in `levels`, where a reader has changed them."""
+        spelled = self.spellings(cells)
+        text = spelled.dictionary.to_pylist()
+        if not pa.types.is_string(plain(cells).type):
+            text = [self._as_typed.get(value, value) for value in text]
+        return pa.array(text, pa.string()).take(spelled.indices)
+
+    @cached_property
+    def _as_typed(self) -> dict[str, str]:
+        # pandas reads the postcode 01234 as 1234.
+        padded = [level for level in self.levels or [] if re.fullmatch(r"0\d+", level)]
+        levels = set(self.levels or [])
+        return {str(int(level)): level for level in padded if str(int(level)) not in levels}
+
+    def feature(self, cells: pa.Array) -> NDArray[np.float32]:
+        if self.levels is None:
+            return narrowed(self.values(cells))
+        return narrowed(_floats(pc.index_in(self.known(cells), pa.array(self.levels, pa.string()))))
+
+
+@dataclass(frozen=True)
+class Encoding:
+    inputs: list[Column]
+    """The features, in the model's order."""
+    group_by: list[Column]
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        lists = json.loads(Path(path).read_bytes())
+        return cls(**{key: [Column(**column) for column in lists[key]] for key in lists})
+
+    def save(self, path: Path) -> None:
+        path.write_bytes(json.dumps(asdict(self)).encode())
+
+    @property
+    def columns(self) -> dict[str, Kind]:
+        """The raw columns that are needed, and what each holds."""
+        return {column.name: column.kind for column in self.inputs + self.group_by}
+
+    def features(self, frame: Any) -> NDArray[np.float32]:
+        """Return the feature matrix of a pandas or Arrow table. An unknown level is missing."""
+        return np.column_stack([c.feature(_cells(frame, c.name)) for c in self.inputs])
+
+    def groups(self, frame: Any) -> list[str]:
+        """Return the name of each row's group, or nothing if there are no groups."""
+        values = [c.known(_cells(frame, c.name)) for c in self.group_by]
+        return group_names(values).to_pylist() if values else []
+
+
+def group_names(values: list[pa.Array]) -> pa.Array:
+    """Join the values of the `group_by` columns with slashes."""
+    parts = [plain(column).fill_null(NO_GROUP) for column in values]
+    if len(parts) > 1:
+        parts = [pc.replace_substring_regex(part, r"([/\\])", r"\\\1") for part in parts]
+    return pc.binary_join_element_wise(*parts, "/")
+
+
+def narrowed(values: Floats) -> NDArray[np.float32]:
+    # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
+    return values.clip(-LARGEST, LARGEST).astype(np.float32) + np.float32(0)
+
+
+def spell(number: Any) -> str:
+    return np.format_float_positional(number + 0, trim="-")
+
+
+def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return the cells as one array, with one type for all text."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if cells.type in (pa.large_string(), pa.string_view(), pa.null()):
+        cells = cells.cast(pa.string())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def from_pandas(series: pd.Series) -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        # A column of objects may mix numbers and text.
+        return pa.array(series.astype("string"))
+
+
+def _cells(frame: Any, name: str) -> pa.Array:
+    is_pandas = isinstance(frame, pd.DataFrame)
+    keys = list(frame.columns) if is_pandas else frame.column_names
+    found = [key for key in keys if key == name] or [k for k in keys if str(k).strip() == name]
+    if not found:
+        raise ValueError(f'the model needs a column "{name}"')
+    return plain(from_pandas(frame[found[0]]) if is_pandas else frame[found[0]])
+
+
+def _floats(cells: pa.Array) -> Floats:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _blanked(text: pa.Array, spellings: list[str]) -> pa.Array:
+    return pc.if_else(pc.is_in(text, pa.array(spellings)), None, text)
+
+
+def _typed_numbers(cells: pa.Array) -> Floats:
+    if pa.types.is_date(cells.type):
+        cells = cells.cast(pa.timestamp("ms"))
+    if pa.types.is_decimal(cells.type):
+        # Arrow's direct cast is not correctly rounded.
+        cells = cells.cast(pa.string())
+    if not pa.types.is_temporal(cells.type):
+        return _floats(cells)
+    ticks = _floats(cells.view(pa.int64() if cells.type.bit_width == 64 else pa.int32()))
+    seconds = ticks / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit]
+    return seconds / 86400 if pa.types.is_timestamp(cells.type) else seconds
+
+
+def _days(text: pd.Series, date_format: str) -> pd.Series:
+    """Read dates in this format, with or without a time of day, or else in ISO's."""
+    clocks = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+    is_whole = date_format == "ISO8601" or "%H" in date_format or "%I" in date_format
+    formats = [date_format] if is_whole else [date_format + clock for clock in clocks]
+    days = pd.Series(np.nan, index=text.index)
+    for each in [*formats, "ISO8601"]:
+        # ISO's parser would take a bare number for a year.
+        rest = text[days.isna() & (text.str.contains(r"^\d{4}[-/.]\d") | (each != "ISO8601"))]
+        moments = pd.to_datetime(rest, format=each, errors="coerce", utc=True).dt.as_unit("us")
+        days[rest.index] = (moments - EPOCH).dt.total_seconds() / 86400
+    return days
+
+
+def _numbers(text: pa.Array, decimal: str, unit: str) -> Floats:
+    """Read numbers as spreadsheets show them. What is no number becomes NaN."""
+    thousands = "," if decimal == "." else "."
+    if not pc.any(pc.match_substring(text, thousands)).as_py():
+        try:
+            return _floats(pc.replace_substring(text, decimal, "."))
+        except pa.ArrowInvalid:
+            pass
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+    if unit:
+        text = pc.utf8_trim_whitespace(pc.replace_substring(text, unit, "", max_replacements=1))
+    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.*\d)-$", r"-\1\2")
+    mark = f"[{thousands} ']"
+    digits = rf"(\d+|[1-9]\d{{0,2}}({mark}\d{{3}})+)([{decimal}]\d*)?|[{decimal}]\d+"
+    valid = pc.match_substring_regex(text, rf"(?i)^[-+]?(({digits})(e[-+]?\d+)?|inf(inity)?)$")
+    text = pc.replace_substring_regex(pc.if_else(valid, text, None), mark, "")
+    return _floats(pc.replace_substring(text, decimal, "."))

@@ -1,0 +1,29 @@
+"""Tables that are passed from Python."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from boostbench.datasets.encoding import from_pandas, plain
+from boostbench.errors import InputError
+
+
+def as_arrow(table: Any) -> pa.Table:
+    """Return the table with its categories as text: Parquet would give numbered ones back bare."""
+    if isinstance(table, pd.DataFrame):
+        named = [name for name in table.index.names if name and name not in table.columns]
+        frame = table.reset_index(named) if named else table
+        columns = [from_pandas(series) for _, series in frame.items()]
+        table = pa.table(columns, [str(name) for name in frame.columns])
+    elif hasattr(table, "__arrow_c_stream__"):
+        table = pa.table(table)
+    else:
+        raise InputError(
+            f"data is a {type(table).__name__}, not a path, a pandas or an Arrow table."
+        )
+    columns = [
+        plain(cells).cast(pa.string()) if pa.types.is_dictionary(cells.type) else cells
+        for cells in table.columns
+    ]
+    return pa.table(columns, table.column_names)

@@ -1,0 +1,120 @@
+"""Prepared data for a workload, built once for each content and spec."""
+
+import hashlib
+import json
+from functools import cache as once
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from boostbench.datasets import cache
+from boostbench.datasets.builtin import NAMES
+from boostbench.datasets.bundled import DOWNLOADS, with_download
+from boostbench.datasets.download import check, download
+from boostbench.datasets.files import File, files_at
+from boostbench.datasets.prepared import Part, PartName, Prepared
+from boostbench.datasets.spec import DataSpec
+from boostbench.errors import InputError
+
+RECORD = "prepared.json"
+
+
+def prepare(spec: DataSpec, rows: int | None = None) -> Prepared:
+    """Return the workload's rows as prepared Parquet; with `rows`, that many of them."""
+    if rows is not None and rows < 1:
+        raise InputError(f"cannot take {rows:,} rows.")
+    named = spec.data in DOWNLOADS
+    spec = with_download(spec) if named else spec
+    files = _files(spec, changes=not named)
+    every = [file for part in files.values() for file in part]
+    stamps = [file.stamp() for file in every]
+
+    def fill(folder: Path) -> None:
+        # Imported late, so that a second run does not pay for pandas.
+        from boostbench.datasets.build import build
+
+        data = build(spec, files, rows, folder)
+        for file, stamp in zip(every, stamps, strict=True):
+            if file.stamp() != stamp:
+                raise InputError(f"{file.name} changed while it was read. Run again.")
+        sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+        record = {"sizes": sizes, "data": _moved(data, Path()).model_dump()}
+        (folder / RECORD).write_bytes(json.dumps(record).encode())
+
+    folder = cache.entry("prepared", _key(spec, files, rows), fill, _is_intact)
+    return _moved(Prepared(**json.loads((folder / RECORD).read_bytes())["data"]), folder)
+
+
+def stash(table: Any) -> str:
+    """Keep a pandas or Arrow table in the cache, and return a path that can be `data`."""
+    import pyarrow.parquet as pq
+
+    from boostbench.datasets.frames import as_arrow
+
+    arrow = as_arrow(table)
+    with cache.writing():
+        (cache.root() / "tables").mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=cache.root() / "tables") as scratch:
+            path = Path(scratch) / "table.parquet"
+            pq.write_table(arrow, path, row_group_size=65_536)
+            with path.open("rb") as file:
+                key = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            folder = cache.entry("tables", key, lambda folder: path.rename(folder / path.name))
+    return str(folder / path.name)
+
+
+def _files(spec: DataSpec, *, changes: bool) -> dict[PartName, list[File]]:
+    locations: dict[PartName, str | None] = {
+        "train": None if spec.data in NAMES else spec.data,
+        "valid": spec.split.valid_file,
+        "test": spec.split.file,
+    }
+    files = {}
+    for part, location in locations.items():
+        sha256 = spec.sha256 if part == "train" else None
+        if location and location.lower().startswith(("http://", "https://")):
+            files[part] = files_at(str(download(location, sha256, changes=changes)))
+        elif location:
+            files[part] = files_at(location)
+            if sha256 and len(files[part]) > 1:
+                raise InputError("sha256 is for one file, but data names several.")
+            if sha256:
+                check(files[part][0].name, files[part][0].digest(), sha256)
+    return files
+
+
+def _key(spec: DataSpec, files: dict[PartName, list[File]], rows: int | None) -> str:
+    keys = spec.model_dump(include=set(DataSpec.model_fields) - {"data", "sha256", "split"})
+    split = spec.split.model_dump(exclude={"file", "valid_file"})
+    contents = {part: [(file.name, file.digest()) for file in files[part]] for part in files}
+    name = spec.data if spec.data in NAMES else None
+    everything = json.dumps([_code_version(), name, contents, keys, split, rows])
+    return hashlib.sha256(everything.encode()).hexdigest()[:32]
+
+
+@once
+def _code_version() -> str:
+    """Hash this package, so that no upgrade is served what older code prepared."""
+    modules = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(module.read_bytes() for module in modules)).hexdigest()
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        sizes = json.loads((folder / RECORD).read_bytes())["sizes"]
+        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except (OSError, ValueError):
+        return False
+
+
+def _moved(data: Prepared, folder: Path) -> Prepared:
+    """Point at the same files in another folder. The record names none, so a cache can move."""
+
+    def move(path: str) -> str:
+        return str(folder / Path(path).name)
+
+    parts = {
+        name: Part(files=[move(file) for file in part.files], rows=part.rows)
+        for name, part in data.parts.items()
+    }
+    return data.model_copy(update={"parts": parts, "encoding": move(data.encoding)})
