@@ -13,10 +13,7 @@ TIMEOUT_SECONDS = 30
 
 
 def download(url: str, sha256: str | None = None, *, changes: bool = True) -> Path:
-    """Return a local copy. Without a checksum, a file that `changes` is asked for again.
-
-    This is not pooch's job, since it logs the address and cannot ask whether a file has changed.
-    """
+    """Return a local copy. Without a checksum, the server is asked whether a file has changed."""
     import requests
 
     name = PurePosixPath(unquote(redacted(url))).name or "download"

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from boostbench.cli.cache import cache
 from boostbench.cli.log import log
 from boostbench.errors import InputError
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(log)
+app.command()(cache)
 
 
 def main() -> None:
