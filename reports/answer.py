@@ -52,20 +52,20 @@ def sameness(results: Results) -> list[str]:
         for kind in ("identical", "equivalent", "different", None)
     )
     if cells and len(identical) == len(cells):
-        engines = words.listing(cell.engine for cell in cells)
-        return [f"The models are the same: predictions on {engines} are identical to {reference}."]
+        engines = words.listing([reference, *(cell.engine for cell in cells)])
+        return [f"The models are the same: predictions are identical on {engines}."]
     said = []
     if different:
         where = _where(different, cells)
-        said.append(f"The model is different from {reference} on {where}, which is not ranked.")
+        said.append(f"A different model from {reference}'s came out of {where}; it is not ranked.")
     if identical:
-        said.append(f"Predictions are identical to {reference} on {_where(identical, cells)}.")
+        said.append(f"Predictions are identical to {reference}'s on {_where(identical, cells)}.")
     if equivalent:
         where = _where(equivalent, cells)
-        said.append(f"The model is equivalent, within training noise, on {where}.")
+        said.append(f"The model is equivalent to {reference}'s, within training noise, on {where}.")
     if unchecked:
         where = _where(unchecked, cells)
-        said.append(f"The model was not checked against {reference} on {where}.")
+        said.append(f"The model was not checked against {reference}'s on {where}.")
     return said
 
 

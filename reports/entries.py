@@ -42,3 +42,8 @@ def model(lineup: Lineup, cell: Cell) -> Value:
 
 def judgement(word: str | None) -> Value:
     return Value(word or "not checked", tone=TONES.get(word, "muted"))
+
+
+def cause(cell: Cell) -> str:
+    unknown = "The run ended first." if cell.status == "pending" else "No cause was recorded."
+    return " ".join((cell.reason or unknown).split())

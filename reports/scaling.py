@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from boostbench.reports import stats, words
+from boostbench.reports import stats
 from boostbench.reports.lineup import Lineup, grouped
 from boostbench.reports.results import Cell
 
@@ -92,12 +92,11 @@ def _line(cells: Sequence[Cell]) -> Line:
 
 def sentences(lineups: Sequence[Lineup]) -> list[str]:
     """Name the sizes from which engines win. Nothing is extrapolated."""
-    every = growths(lineups)
-    clauses = []
-    for series in grouped(every, lambda growth: growth.cells[0].engine):
-        if sizes := sorted(growth.wins_from for growth in series if growth.wins_from):
-            start = " to ".join(dict.fromkeys([f"{sizes[0]:,}", f"{sizes[-1]:,}"]))
-            share = f" in {len(sizes)} of {len(series)} series" if len(sizes) < len(series) else ""
-            verb = "does" if clauses else "beats the plain library"
-            clauses.append(f"{series[0].cells[0].engine} {verb} from {start} rows on{share}")
-    return [f"Of the sizes measured, {words.listing(clauses)}."] if clauses else []
+    said = []
+    for series in grouped(growths(lineups), lambda growth: growth.cells[0].engine):
+        if sizes := [growth.wins_from for growth in series if growth.wins_from]:
+            start = f"{series[0].cells[0].engine} beats the plain library from {min(sizes):,} rows"
+            first = sizes.count(min(sizes))
+            share = f", in {first} of its {len(series)} series of sizes" * (first < len(series))
+            said.append(f"{start} up to the largest size measured{share}.")
+    return said

@@ -4,28 +4,29 @@ from collections.abc import Sequence
 
 from boostbench.reports import stats, words
 from boostbench.reports.lineup import Contest, Lineup, grouped
-from boostbench.reports.results import FAST, STOCK
+from boostbench.reports.results import FAST, STOCK, Cell
 
-POOLS: dict[str, Sequence[str] | None] = {
-    "the fast paths": FAST,
-    "the stock recipes": STOCK,
-    "all engines": None,
-}
+POOLS = {"the fast paths": FAST, "the stock recipes": STOCK}
 TIE = "no measurable difference"
 NO_SPREAD = "With one warm sample there is no spread, so no winner is named."
 
 
 def sentences(lineups: Sequence[Lineup]) -> list[str]:
     """Say who is faster when warm, and whether distributing pays."""
-    said, seen = [], []
-    for pool, families in POOLS.items():
-        contests = [contest for lineup in lineups if (contest := lineup.contest(families))]
-        entrants = [cell.key for contest in contests for cell in contest.cells]
-        if entrants and entrants not in seen:
-            seen.append(entrants)
-            engines = {key[3] for key in entrants}
-            said.append(_contests(pool if families or len(engines) > 2 else None, contests))
-    return list(dict.fromkeys([*said, *_distributing(lineups)]))
+    said = [_contests(pool, _held(lineups, families)) for pool, families in POOLS.items()]
+    pays = _distributing(lineups)
+    overall = _held(lineups, None)
+    families = {cell.family for contest in overall for cell in contest.cells}
+    # With one pool beside the plain library, the other sentences have said it all.
+    rivals = families - {"local"} if pays else families
+    if not any(rivals <= set(pool) for pool in POOLS.values()):
+        several = len({cell.engine for contest in overall for cell in contest.cells}) > 2
+        said.append(_contests("all engines" if several else None, overall))
+    return list(dict.fromkeys(filter(None, [*said, pays])))
+
+
+def _held(lineups: Sequence[Lineup], families: Sequence[str] | None) -> list[Contest]:
+    return [contest for lineup in lineups if (contest := lineup.contest(families))]
 
 
 def outcome(contest: Contest) -> str:
@@ -38,9 +39,9 @@ def outcome(contest: Contest) -> str:
     return TIE if len(contest.cells) == 2 else f"{TIE} between {_level(contest)}"
 
 
-def _contests(pool: str | None, contests: Sequence[Contest]) -> str:
+def _contests(pool: str | None, contests: Sequence[Contest]) -> str | None:
     if not any(contest.has_spread for contest in contests):
-        return NO_SPREAD
+        return NO_SPREAD if contests else None
     clause = _one(contests[0]) if len(contests) == 1 else _many(contests)
     if pool:
         return f"Of {pool}, {clause}."
@@ -53,7 +54,7 @@ def _one(contest: Contest) -> str:
         lead = f"{words.ratio(contest.margins[0])} faster than {second.engine}"
         return f"{first.engine} is {'fastest, ' if len(contest.cells) > 2 else ''}{lead}"
     if len(contest.cells) > 2:
-        where = " at the front" if len(contest.level) < len(contest.cells) else ""
+        where = ", the quickest" if len(contest.level) < len(contest.cells) else ""
         return f"there is {TIE} between {_level(contest)}{where}"
     gap = f"{second.engine} took {words.ratio(contest.margins[0])} as long"
     return f"there is {TIE} between {_level(contest)}: {gap}"
@@ -61,7 +62,7 @@ def _one(contest: Contest) -> str:
 
 def _many(contests: Sequence[Contest]) -> str:
     won = grouped((c for c in contests if c.winner), lambda contest: contest.cells[0].engine)
-    clauses = []
+    clauses: list[str] = []
     for wins in sorted(won, key=len, reverse=True):
         rivals = {cell.engine for contest in wins for cell in contest.cells[1:]}
         place = f"faster than {rivals.pop()}" if len(rivals) == 1 else "fastest"
@@ -70,7 +71,7 @@ def _many(contests: Sequence[Contest]) -> str:
         clauses.append(f"{wins[0].cells[0].engine} is {place} {share}, by {lead}")
     if tied := [contest for contest in contests if not contest.winner]:
         levels = {_level(contest) for contest in tied}
-        between = levels.pop() if len(levels) == 1 else "the quickest"
+        between = levels.pop() if len(levels) == 1 else "the quickest engines"
         share = f"in {len(tied)}" if clauses else _share(len(tied), len(contests))
         clauses.append(f"there is {TIE} between {between} {share}")
     return "; ".join(clauses)
@@ -87,24 +88,34 @@ def _share(part: int, whole: int) -> str:
     return "in both comparisons" if whole == 2 else f"in all {whole} comparisons"
 
 
-def _distributing(lineups: Sequence[Lineup]) -> list[str]:
+def _distributing(lineups: Sequence[Lineup]) -> str | None:
     judged = [lineup for lineup in lineups if any(gain.interval for _, gain in lineup.gains)]
-    gains = [(lineup, cell, gain) for lineup in judged for cell, gain in lineup.gains]
+    gains = [(cell, gain) for lineup in judged for cell, gain in lineup.gains]
     if not gains:
-        return []
-    size = "these sizes" if len({cell.size for _, cell, _ in gains}) > 1 else "this size"
-    if wins := [(lineup, cell, gain) for lineup, cell, gain in gains if gain.above_one]:
-        engines = list(dict.fromkeys(cell.engine for _, cell, _ in wins))
+        return None
+    size = "these sizes" if len({cell.size for cell, _ in gains}) > 1 else "this size"
+    if wins := [(cell, gain) for cell, gain in gains if gain.above_one]:
+        engines = list(dict.fromkeys(cell.engine for cell, _ in wins))
         beat = f"{words.listing(engines)} {'beats' if len(engines) == 1 else 'beat'}"
-        factors = [gain.value for *_, gain in wins]
-        lead = words.ratio(wins[0][2]) if len(wins) == 1 else words.span(factors)
-        where = f"at {size}"
-        if len(judged) > 1:
-            where = _share(len({id(lineup) for lineup, *_ in wins}), len(judged))
-        return [f"Distributing pays {where}: {beat} the plain library by {lead}."]
-    if all(gain.below_one for *_, gain in gains):
-        return [f"Distributing does not pay at {size}: the plain library is faster."]
-    return [f"At {size}, no engine measurably beats the plain library."]
+        paying = sum(any(gain.above_one for _, gain in lineup.gains) for lineup in judged)
+        where = _share(paying, len(judged)) if len(judged) > 1 else f"at {size}"
+        return f"Distributing pays {where}: {beat} the plain library by {_by(wins)}."
+    lost = [lineup for lineup in judged if all(gain.below_one for _, gain in lineup.gains)]
+    leads = [(lineup.gains[0][0], lineup.gains[0][1].inverse) for lineup in lost]
+    if len(lost) == len(judged):
+        lead = f"the plain library is fastest, by {_by(leads)}"
+        return f"Distributing does not pay at {size}: {lead}."
+    none = f"At {size}, no engine measurably beats the plain library"
+    if lost:
+        return f"{none}, which is fastest {_share(len(lost), len(judged))}, by {_by(leads)}."
+    level = words.listing(cell.engine for cell, gain in gains if not gain.below_one)
+    return f"{none}: there is {TIE} between it and {level}."
+
+
+def _by(leads: Sequence[tuple[Cell, stats.Ratio]]) -> str:
+    if len(leads) == 1:
+        return words.ratio(leads[0][1])
+    return words.span([lead.value for _, lead in leads])
 
 
 def from_cold(lineups: Sequence[Lineup]) -> list[str]:

@@ -57,7 +57,6 @@ def _identity(cell: Cell) -> Record:
 
 def _times(cell: Cell, ratio: stats.Ratio | None) -> Record:
     warm = stats.warm(cell) if stats.timed(cell) else None
-    cpu = [sample.cpu for sample in cell.samples if sample.cpu is not None]
     low, high = ratio.interval if ratio and ratio.interval else (None, None)
     return {
         "samples": len(cell.samples),
@@ -65,7 +64,7 @@ def _times(cell: Cell, ratio: stats.Ratio | None) -> Record:
         "time_sd": warm.sd if warm else None,
         "fit": fmean(s.fit for s in cell.samples) if warm else None,
         "predict": fmean(s.predict for s in cell.samples) if warm else None,
-        "cpu": fmean(cpu) if warm and cpu else None,
+        "cpu": stats.cpu(cell),
         "ratio": ratio.value if ratio else None,
         "ratio_low": low,
         "ratio_high": high,

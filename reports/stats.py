@@ -30,6 +30,11 @@ class Ratio:
     paired: bool = False
 
     @property
+    def inverse(self) -> "Ratio":
+        interval = self.interval and (1 / self.interval[1], 1 / self.interval[0])
+        return Ratio(1 / self.value, interval, self.paired)
+
+    @property
     def above_one(self) -> bool:
         return self.interval is not None and self.interval[0] > 1
 
@@ -50,6 +55,12 @@ def timed(cell: Cell) -> bool:
 def from_cold(cell: Cell) -> float | None:
     """Start-up and the first run: what a job that runs once takes."""
     return None if cell.cold is None or cell.startup is None else cell.startup + cell.cold.total
+
+
+def cpu(cell: Cell) -> float | None:
+    """The mean CPU seconds of a warm sample."""
+    known = [sample.cpu for sample in cell.samples if sample.cpu is not None]
+    return fmean(known) if known and timed(cell) else None
 
 
 def cost(cell: Cell) -> float | None:

@@ -57,7 +57,7 @@ def _place(lineup: Lineup, cell: Cell) -> tuple[bool, bool, float]:
 def _remarks(cell: Cell) -> list[Block]:
     remarks: list[Block] = [Paragraph(f"{cell.engine}: {c}", "muted") for c in cell.caveats]
     if cell.status not in ("ok", "pending"):
-        cause = " ".join((cell.reason or "No cause was recorded.").split())
+        cause = entries.cause(cell)
         log = f" Log: {cell.log}" if cell.log and cell.status != "unsupported" else ""
         tone = entries.judgement(cell.status).tone
         remarks.append(Paragraph(f"{cell.engine}, {cell.status}: {cause}{log}", tone))

@@ -2,12 +2,32 @@
 
 from pathlib import Path
 
-from boostbench.reports import pages, spreadsheet, terminal
+from boostbench.reports import pages, spreadsheet
 from boostbench.reports.document import Document
 from boostbench.reports.results import Results
+from boostbench.reports.sections import (
+    failures,
+    growth,
+    models,
+    overview,
+    parity,
+    quality,
+    repeat,
+    resources,
+    time,
+)
+from boostbench.reports.sections.sheet import Sheet
+
+SECTIONS = overview, failures, time, quality, parity, resources, growth, models, repeat
 
 
 def write(results: Results, folder: Path) -> None:
     """Write report.html, report.md with its pictures, and results.csv."""
-    pages.save(Document(results.name, terminal.summary(results)), folder, "report")
+    pages.save(document(results), folder, "report")
     pages.store({"results.csv": spreadsheet.as_csv(spreadsheet.records(results))}, folder)
+
+
+def document(results: Results) -> Document:
+    sheet = Sheet(results)
+    blocks = [block for part in SECTIONS for block in part.section(sheet)]
+    return Document(f"Benchmark of {results.name}" if results.name else "Benchmark", blocks)

@@ -1,0 +1,45 @@
+"""The cells that have no result, each with its cause and the end of its log."""
+
+import os
+from pathlib import Path
+
+from boostbench.reports import entries
+from boostbench.reports.document import Block, Code, Details, Heading
+from boostbench.reports.lineup import cell_title
+from boostbench.reports.results import Cell
+from boostbench.reports.sections.sheet import Sheet
+
+LOG_LINES = 40
+LOG_BYTES = 6_000
+
+
+def section(sheet: Sheet) -> list[Block]:
+    cells = [cell for cell in sheet.cells if cell.status != "ok"]
+    if not cells:
+        return []
+    logs = [(cell, _end_of_log(cell, sheet.results.folder)) for cell in cells]
+    return [
+        Heading("Failed and skipped cells"),
+        *sheet.table(
+            cells,
+            lambda cell: {
+                "status": entries.judgement(cell.status),
+                "cause": entries.cause(cell),
+                "log": cell.log or "",
+            },
+        ),
+        *(Details(f"End of the log of {cell_title(c)}", [Code(end)]) for c, end in logs if end),
+    ]
+
+
+def _end_of_log(cell: Cell, folder: Path | None) -> str:
+    if folder is None or cell.log is None:
+        return ""
+    # A record may come from someone else, and must not pull other files into a page.
+    path = (folder / cell.log).resolve()
+    if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+        return ""
+    with path.open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
+        lines = log.read().decode(errors="replace").strip().splitlines()
+    return "\n".join(lines[-LOG_LINES:])

@@ -1,0 +1,93 @@
+"""The answer, and the table that it sums up."""
+
+from boostbench.reports import answer, entries, speed, stats, words
+from boostbench.reports.document import Block, Bullets, Callout, Paragraph, Value
+from boostbench.reports.lineup import Contest, Lineup, verdict
+from boostbench.reports.results import FAST, STOCK, Results
+from boostbench.reports.sections.sheet import Sheet, table
+
+ENGINES = {
+    "local": "is the plain library in one process, given as many cores",
+    "beam": "is the fast path on Apache Beam",
+    "spark": "is the fast path on Apache Spark",
+    "beam-rows": "is Beam's stock recipe, with rows as elements",
+    "spark-ml": "is Spark's stock recipe, a Spark ML pipeline",
+    "class": "is an engine of the suite's own",
+}
+
+
+def section(sheet: Sheet) -> list[Block]:
+    compared = any(lineup.contest() for lineup in sheet.lineups) and len(sheet.lineups) > 1
+    return [
+        Paragraph(origin(sheet.results), "muted"),
+        callout(sheet.results),
+        *(table(_row(sheet, lineup) for lineup in sheet.lineups) if compared else []),
+        Paragraph(_key(sheet), "muted"),
+    ]
+
+
+def callout(results: Results) -> Callout:
+    first, *rest = answer.findings(results)
+    limits = " ".join(answer.limits(results))
+    return Callout(
+        [
+            Paragraph(first),
+            *([Bullets(rest)] if rest else []),
+            *([Paragraph(limits, "muted")] if limits else []),
+        ]
+    )
+
+
+def origin(results: Results) -> str:
+    parts = [f"{results.started:%Y-%m-%d %H:%M %Z}".strip()] if results.started else []
+    parts.append(words.count(len(results.cells), "cell"))
+    if len(counts := {cell.workers for cell in results.cells}) == 1:
+        parts.append(words.count(counts.pop(), "worker"))
+    if hardware := results.hardware:
+        parts.append(f"{hardware.cpu}, {words.count(hardware.cores, 'core')}")
+    return " · ".join(parts)
+
+
+def _row(sheet: Sheet, lineup: Lineup) -> dict[str, str | Value]:
+    return sheet.where(lineup.cells[0]) | {
+        "fastest, warm": _outcome(sheet, lineup.contest()),
+        "of the fast paths": _outcome(sheet, lineup.contest(FAST)),
+        "of the stock recipes": _outcome(sheet, lineup.contest(STOCK)),
+        "from cold, one run": _cold(lineup),
+        "models": _models(lineup),
+    }
+
+
+def _outcome(sheet: Sheet, contest: Contest | None) -> Value:
+    if contest is None:
+        return Value("")
+    if contest.winner is None:
+        return Value(speed.outcome(contest), tone="muted")
+    return Value(speed.outcome(contest), colour=sheet.looks[contest.winner.engine].colour)
+
+
+def _cold(lineup: Lineup) -> str:
+    cold = sorted((time, c.engine) for c in lineup.ranked if (time := stats.from_cold(c)))
+    return ", ".join(f"{engine} {words.seconds(time)}" for time, engine in cold)
+
+
+def _models(lineup: Lineup) -> Value:
+    """The worst verdict."""
+    found = {verdict(c) for c in lineup.cells if c.status == "ok" and c is not lineup.reference}
+    worst = [word for word in ("different", None, "equivalent", "identical") if word in found]
+    return entries.judgement(worst[0]) if worst else Value("")
+
+
+def _key(sheet: Sheet) -> str:
+    families = {cell.engine: cell.family for cell in sheet.cells}
+    names = [f"{name} {ENGINES[kind]}" for name, kind in families.items() if kind in ENGINES]
+    said = [f"{'; '.join(names)}."] if names else []
+    if set(FAST) & set(families.values()):
+        said.append("On a fast path, the engine places the workers and they read their own data.")
+    said.append(
+        "A cell is one engine on one workload, library and worker count, and a comparison is "
+        "between the cells that differ only in engine."
+    )
+    if any(lineup.contest() for lineup in sheet.lineups):
+        said.append(f"Brackets hold {stats.CONFIDENCE:.0%} intervals.")
+    return " ".join(said)

@@ -1,0 +1,70 @@
+"""Whether the engines trained the same model."""
+
+from matplotlib.axes import Axes
+
+from boostbench.reports import charts, entries, words
+from boostbench.reports.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.lineup import verdict
+from boostbench.reports.plots import INK, label, plot
+from boostbench.reports.results import Parity
+from boostbench.reports.sections.sheet import Panel, Sheet
+
+VERDICTS = (
+    "Identical: no prediction differs by more than a millionth. Equivalent: the same rows and "
+    "number of trees, and no further off than training noise, which is measured by refitting the "
+    "reference on 95% of its rows. Different: neither."
+)
+
+
+def section(sheet: Sheet) -> list[Block]:
+    reference = sheet.results.reference
+    cells = [cell for cell in sheet.finished if cell.engine != reference]
+    if not cells:
+        return []
+    return [
+        Heading("Parity"),
+        Paragraph(f"Each cell's predictions against those of {reference}. {VERDICTS}", "muted"),
+        *filter(None, (_distances(sheet, panel) for panel in sheet.drawn())),
+        *sheet.table(cells, lambda cell: columns(cell.parity)),
+    ]
+
+
+def columns(parity: Parity | None) -> dict[str, str | Value]:
+    if parity is None:
+        return {"verdict": entries.judgement(None)}
+    noise = parity.noise
+    return {
+        "verdict": entries.judgement(parity.verdict),
+        "largest difference": _small(parity.max_abs_diff),
+        "RMS distance": _small(parity.distance),
+        "noise in distance": _small(noise.distance if noise else None),
+        "metric gap": _small(parity.gap),
+        "noise in metric": _small(noise.gap if noise else None),
+        "why": parity.reason or "",
+    }
+
+
+def _small(number: float | None) -> Value:
+    return words.value(number, lambda n: words.digits(n, 2))
+
+
+def _distances(sheet: Sheet, panel: Panel) -> Figure | None:
+    def draw(axes: Axes) -> None:
+        lengths = [parity.distance or 0.0 for _, parity in judged]
+        looks = [sheet.looks[cell.engine] for cell, _ in judged]
+        charts.bars(axes, lengths, looks, [parity.verdict for _, parity in judged])
+        noises = [(p.noise.distance, y) for y, (_, p) in enumerate(judged) if p.noise]
+        if noises:
+            ticks = axes.plot(*zip(*noises, strict=True), "|", color=INK, markersize=13)
+            axes.set_xlim(0, max(axes.get_xlim()[1], 1.1 * max(noises)[0]))
+            charts.legend(axes, {"training noise": ticks[0]})
+        unit = f"RMS distance from {label(reference, 16)}'s predictions"
+        charts.rows(axes, [panel.name(cell) for cell, _ in judged], unit)
+
+    reference = sheet.results.reference
+    judged = [(c, c.parity) for c in panel.finished if c.parity and c.engine != reference]
+    # Bars that are all of length 0 say less than the table does.
+    if all(verdict(cell) == "identical" for cell, _ in judged):
+        return None
+    alt = "; ".join(f"{panel.name(cell)}: {parity.verdict}" for cell, parity in judged)
+    return plot(f"{panel.title}: parity", alt, draw, charts.height(len(judged), 1))

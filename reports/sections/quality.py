@@ -1,0 +1,149 @@
+"""How good the models are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from boostbench.reports import charts, entries, stats, words
+from boostbench.reports.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.lineup import grouped, scored, verdict
+from boostbench.reports.plots import INK, MUTED, label, plot
+from boostbench.reports.results import Cell
+from boostbench.reports.sections.sheet import Panel, Sheet
+
+MOST_CURVES = 8
+DASHES = {"xgboost": "-", "lightgbm": "--"}
+
+
+def section(sheet: Sheet) -> list[Block]:
+    if not any(cell.metrics for cell in sheet.finished):
+        return []
+    kinds = _against_time, _roc, _residuals, _learning
+    figures = [kind(sheet, panel) for panel in sheet.drawn() for kind in kinds]
+    return [
+        Heading("Quality"),
+        Paragraph(
+            "One scorer judges every cell's predictions of the same test rows. A curve stands for "
+            "all the engines whose model is identical to it.",
+            "muted",
+        ),
+        *filter(None, figures),
+        *sheet.undrawn(),
+        *sheet.table(sheet.finished, _scores),
+    ]
+
+
+def _scores(cell: Cell) -> dict[str, str | Value]:
+    scores = {words.metric(name): entries.score(cell, name) for name in cell.metrics}
+    return {"trees": words.value(cell.trees), **scores}
+
+
+def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:
+    def draw(axes: Axes) -> None:
+        key = {}
+        for cell, score in points:
+            look = sheet.looks[cell.engine]
+            fill = look.colour if cell.library == libraries[0] else "none"
+            style: dict[str, Any] = {"color": look.colour, "markerfacecolor": fill, "ms": 7}
+            axes.plot(stats.warm(cell).mean, score, look.marker, **style)
+            if verdict(cell) == "different":
+                charts.note(axes, stats.warm(cell).mean, score, " different")
+            key[label(cell.engine, 20)] = charts.mark(look.marker, look.colour)
+        for library in libraries:
+            filled = library == libraries[0]
+            key[f"{'filled' if filled else 'hollow'}: {library}"] = charts.mark(
+                "o", MUTED, markerfacecolor=MUTED if filled else "none"
+            )
+        better = "higher" if panel.workload.higher_is_better else "lower"
+        axes.set(xlabel="warm seconds", ylabel=f"{label(name)} ({better} is better)")
+        # At least 2% of the score, so that a gap in the fourth digit looks as small as it is.
+        room = max(0.2 * (high - low), 0.01 * abs(high)) or 0.01
+        slowest = max(stats.warm(cell).mean for cell, _ in points)
+        axes.set(xlim=(0, 1.15 * slowest), ylim=(low - room, high + room))
+        charts.legend(axes, key)
+
+    metric, name = panel.workload.metric, words.metric(panel.workload.metric)
+    scores = [(cell, scored(cell.metrics, metric)) for cell in panel.finished if stats.timed(cell)]
+    points = [(cell, score) for cell, score in scores if score is not None]
+    if len(points) < 2:
+        return None
+    libraries = list(dict.fromkeys(cell.library for cell, _ in points))
+    low, high = min(score for _, score in points), max(score for _, score in points)
+    alt = f"A point for each cell. {name} runs from {words.score(low)} to {words.score(high)}."
+    return plot(f"{panel.title}: {name} against time", alt, draw, 3.3)
+
+
+def _distinct(sheet: Sheet, cells: Sequence[Cell]) -> list[Cell]:
+    """One cell for each model: identical curves would only hide each other."""
+
+    def model(cell: Cell) -> tuple[str, str]:
+        same = verdict(cell) == "identical"
+        return cell.library, sheet.results.reference if same else cell.engine
+
+    return [same[0] for same in grouped(cells, model)][:MOST_CURVES]
+
+
+def _line(sheet: Sheet, cell: Cell) -> dict[str, Any]:
+    return {"color": sheet.looks[cell.engine].colour, "linestyle": DASHES.get(cell.library, ":")}
+
+
+def _roc(sheet: Sheet, panel: Panel) -> Figure | None:
+    def draw(axes: Axes) -> None:
+        axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.6)
+        key = {
+            panel.name(cell): axes.plot(*zip(*cell.roc, strict=True), **_line(sheet, cell))[0]
+            for cell in cells
+        }
+        axes.set(xlabel="false positive rate", ylabel="true positive rate")
+        axes.set(xlim=(-0.01, 1), ylim=(0, 1.02))
+        charts.legend(axes, key)
+
+    cells = _distinct(sheet, [cell for cell in panel.finished if cell.roc])
+    alt = "; ".join(f"{panel.name(c)}: AUC {entries.score(c, 'auc').text}" for c in cells)
+    return plot(f"{panel.title}: ROC curves", alt, draw, 3.3) if cells else None
+
+
+def _residuals(sheet: Sheet, panel: Panel) -> Figure | None:
+    def draw(axes: Axes) -> None:
+        axes.axhline(0, color=INK, linewidth=0.6)
+        key = {}
+        for cell in cells:
+            # The two extremes are single rows, and would flatten all the rest.
+            shares = np.linspace(0, 100, len(cell.residuals))[1:-1]
+            (key[panel.name(cell)],) = axes.plot(shares, cell.residuals[1:-1], **_line(sheet, cell))
+        axes.set(xlabel="percentile of test rows, from 1 to 99", ylabel="prediction − label")
+        charts.legend(axes, key)
+
+    def middle(cell: Cell) -> str:
+        low, high = (words.digits(end) for end in np.percentile(cell.residuals, [5, 95]))
+        return f"{panel.name(cell)}: 90% lie between {low} and {high}"
+
+    cells = _distinct(sheet, [cell for cell in panel.finished if cell.residuals])
+    alt = "; ".join(map(middle, cells))
+    return plot(f"{panel.title}: residuals", alt, draw, 3.3) if cells else None
+
+
+def _learning(sheet: Sheet, panel: Panel) -> Figure | None:
+    def draw(axes: Axes) -> None:
+        key = {}
+        for cell, curve in curves:
+            train, test = (np.array(part, float) for part in (curve.train, curve.test))
+            style = _line(sheet, cell)
+            axes.plot(np.arange(len(train)) + 1, train, alpha=0.35, **style)
+            (key[panel.name(cell)],) = axes.plot(np.arange(len(test)) + 1, test, **style)
+        axes.set(xlabel="round", ylabel=f"{label(name)} (test dark, training pale)")
+        charts.legend(axes, key)
+
+    cells = _distinct(sheet, [cell for cell in panel.finished if cell.curves])
+    curves = [(cell, cell.curves) for cell in cells if cell.curves]
+    if not curves:
+        return None
+    name = words.metric(curves[0][1].metric)
+    ends = [
+        f"{panel.name(cell)}: test {name} from {words.score(test[0])} to {words.score(test[-1])}"
+        for cell, curve in curves
+        if (test := [score for score in curve.test if score is not None and np.isfinite(score)])
+    ]
+    return plot(f"{panel.title}: learning curves", "; ".join(ends), draw, 3.3)

@@ -1,0 +1,175 @@
+"""How long each cell takes, and where the time goes."""
+
+from statistics import fmean
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from boostbench.reports import charts, entries, stats, words
+from boostbench.reports.document import Block, Bullets, Details, Figure, Heading, Paragraph, Value
+from boostbench.reports.lineup import Lineup, cell_title
+from boostbench.reports.plots import MUTED, plot
+from boostbench.reports.results import Cell
+from boostbench.reports.sections.sheet import TIMED, Panel, Sheet
+
+STEPS = {
+    "read": "reading",
+    "meet": "waiting",
+    "bin": "binning",
+    "boost": "boosting",
+    "save": "saving",
+}
+UNSPLIT = "fit, not split"
+# Neighbours differ in lightness as well as in hue, and no colour is an engine's.
+COLOURS = {
+    "scheduling": "#882255",
+    "reading": "#ddcc77",
+    "waiting": "#aa4499",
+    "binning": "#44aa99",
+    "boosting": "#332288",
+    "saving": "#999933",
+    UNSPLIT: "#9aa3ad",
+    "predicting": "#eeaabb",
+}
+START_UP: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": "#b4bcc6",
+    "hatch": "////",
+    "linewidth": 0,
+}
+
+
+def section(sheet: Sheet) -> list[Block]:
+    timed = [cell for cell in sheet.cells if stats.timed(cell)]
+    if not timed:
+        return []
+    return [
+        Heading("Time"),
+        Paragraph(
+            "A sample is one fit and one prediction of the test rows. The first is cold; the later "
+            "ones are warm, and are given as mean ± standard deviation. A ratio above 1 is slower, "
+            "and a grey one shows no measurable difference.",
+            "muted",
+        ),
+        *(_samples(sheet, p) for p in sheet.drawn(TIMED) if any(map(stats.timed, p.cells))),
+        *sheet.undrawn(TIMED),
+        *sheet.table(sheet.cells, lambda cell: _times(sheet, cell)),
+        *_caveats(sheet),
+        Heading("Where the time goes", level=3),
+        Paragraph(
+            "Mean seconds of the warm samples, on the worker that took longest. Scheduling is the "
+            "part of a fit that no worker accounts for, and waiting is for the other workers.",
+            "muted",
+        ),
+        *(_steps(panel) for panel in sheet.drawn() if any(map(stats.timed, panel.cells))),
+        *sheet.undrawn(),
+        *sheet.table(timed, _step_times),
+        *_binning(sheet),
+    ]
+
+
+def _times(sheet: Sheet, cell: Cell) -> dict[str, str | Value]:
+    lineup = sheet.lineup(cell)
+    return {
+        "warm": entries.time(cell),
+        f"vs {sheet.results.reference}": entries.ratio(lineup.against_reference(cell)),
+        "samples": words.value(len(cell.samples) or None),
+        "start-up": words.value(cell.startup, words.seconds),
+        "cold run": words.value(cell.cold.total if cell.cold else None, words.seconds),
+        "from cold": words.value(stats.from_cold(cell), words.seconds),
+        "model": entries.model(lineup, cell),
+    }
+
+
+def _caveats(sheet: Sheet) -> list[Block]:
+    cells: dict[tuple[str, str], list[Cell]] = {}
+    for cell in sheet.cells:
+        for caveat in cell.caveats:
+            cells.setdefault((cell.engine, caveat), []).append(cell)
+    items = [
+        f"{engine} with {words.listing(c.library for c in some)}, "
+        f"on {words.listing((c.workload for c in some), 4)}: {caveat}"
+        for (engine, caveat), some in cells.items()
+    ]
+    return [Paragraph("Where the work was not the same:"), Bullets(items)] if items else []
+
+
+def _samples(sheet: Sheet, panel: Panel) -> Figure:
+    def draw(axes: Axes) -> None:
+        charts.samples(axes, cells, [sheet.looks[cell.engine] for cell in cells])
+        breaks = [(cell.library, cell.workers) for cell in cells]
+        charts.rows(axes, [panel.name(cell) for cell in cells], "seconds", breaks)
+
+    cells = panel.cells
+    alt = "; ".join(f"{panel.name(c)}: {entries.time(c).text or c.status}" for c in cells)
+    return plot(f"{panel.title}: time to fit and predict", alt, draw, charts.height(len(cells), 1))
+
+
+def split(cell: Cell) -> dict[str, float]:
+    """Divide the mean warm time into steps, which add up to fit and predict."""
+    fit = fmean(sample.fit for sample in cell.samples)
+    seen = {
+        step: fmean(sample.phases.get(phase, 0.0) for sample in cell.samples)
+        for phase, step in STEPS.items()
+        if any(phase in sample.phases for sample in cell.samples)
+    }
+    rest = max(0.0, fit - sum(seen.values()))
+    steps = {"scheduling": rest, **seen} if "boosting" in seen else {**seen, UNSPLIT: rest}
+    return steps | {"predicting": fmean(sample.predict for sample in cell.samples)}
+
+
+def _step_times(cell: Cell) -> dict[str, str | Value]:
+    steps = split(cell)
+    return {step: words.value(steps.get(step), "{:,.2f} s".format) for step in COLOURS}
+
+
+def _steps(panel: Panel) -> Figure:
+    def draw(axes: Axes) -> None:
+        ends = [0.0] * len(cells)
+        key = {}
+        for step, colour in COLOURS.items():
+            if any(lengths := [steps.get(step, 0.0) for steps in splits]):
+                axes.barh(range(len(cells)), lengths, 0.66, ends, color=colour, linewidth=0)
+                ends = [end + length for end, length in zip(ends, lengths, strict=True)]
+                key[step] = Patch(color=colour)
+        starts = [cell.startup or 0.0 for cell in cells]
+        axes.barh(range(len(cells)), starts, 0.66, ends, **START_UP)
+        key["start-up, once"] = Patch(**START_UP | {"edgecolor": MUTED})
+        breaks = [(cell.library, cell.workers) for cell in cells]
+        charts.rows(axes, [panel.name(cell) for cell in cells], "seconds", breaks)
+        axes.set_xlim(0, 1.03 * max(map(sum, zip(ends, starts, strict=True))))
+        charts.legend(axes, key)
+
+    cells = [cell for cell in panel.cells if stats.timed(cell)]
+    splits = [split(cell) for cell in cells]
+    longest = words.listing(max(steps, key=steps.__getitem__) for steps in splits)
+    alt = f"Stacked bars of the steps. The longest step of a warm run is {longest}."
+    return plot(f"{panel.title}: where the time goes", alt, draw, charts.height(len(cells), 2))
+
+
+def _binning(sheet: Sheet) -> list[Block]:
+    items = [item for lineup in sheet.lineups for item in _gains(lineup)]
+    return [Details("How much of each lead comes from binning", [Bullets(items)])] if items else []
+
+
+def _gains(lineup: Lineup) -> list[str]:
+    contest = lineup.contest()
+    if contest is None:
+        return []
+    best = contest.cells[0]
+    said = []
+    for cell, margin in zip(contest.cells[1:], contest.margins, strict=True):
+        if not margin.above_one:
+            continue
+        lead = stats.warm(cell).mean - stats.warm(best).mean
+        start = f"{cell_title(best)} is {words.seconds(lead)} ahead of {cell.engine}"
+        ours, theirs = split(best).get("binning"), split(cell).get("binning")
+        if ours is None or theirs is None:
+            hidden = best if ours is None else cell
+            said.append(f"{start}. {hidden.engine} does not let its binning be timed apart.")
+        else:
+            share = f"{(theirs - ours) / lead:.0%}" if theirs > ours else "none"
+            both = f"{words.seconds(ours)} against {words.seconds(theirs)}"
+            said.append(f"{start}. Binning ({both}) accounts for {share} of that.")
+    return said
