@@ -5,6 +5,7 @@ import sys
 import typer
 
 from boostbench.cli.cache import cache
+from boostbench.cli.history import history
 from boostbench.cli.log import log
 from boostbench.errors import InputError
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(history)
 app.command()(log)
 app.command()(cache)
 

@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import median
+from statistics import fmean
 from typing import Any
 
 from boostbench.reports.results import FILE, Cell, Results, Sample
@@ -15,6 +15,8 @@ RECORD = "boostbench.record"
 CONTENT = "boostbench.content"
 PARENT = "mlflow.parentRunId"
 BRANCH = "mlflow.source.git.branch"
+COMMIT = "mlflow.source.git.commit"
+DIRTY = "mlflow.source.git.dirty"
 SUITE = "suite"
 CELL_FILE = "cell.json"
 # MLflow's limits are 250 and 6,000 characters, and less on some servers, which count bytes.
@@ -26,6 +28,10 @@ Series = dict[str, Sequence[float | None]]
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
 
 
 def key(name: str) -> str:
@@ -60,8 +66,7 @@ def run_tags(results: Results) -> dict[str, str]:
     about = results.model_dump(mode="json", include={"hardware", "versions"})
     about |= {SUITE: results.name, "mlflow.source.name": results.command}
     if git := results.git:
-        about |= {"mlflow.source.git.commit": git.commit, BRANCH: git.branch}
-        about |= {"mlflow.source.git.dirty": git.dirty}
+        about |= {COMMIT: git.commit, BRANCH: git.branch, DIRTY: git.dirty}
     return flatten(about, FILE) | {RECORD: digest(results.id)}
 
 
@@ -106,15 +111,15 @@ def cell_metrics(cell: Cell) -> list[tuple[str, int, float]]:
     samples = [_seconds(sample) for sample in cell.samples]
     series: Series = {name: [s.get(name) for s in samples] for row in samples for name in row}
     for name in series.keys() & {"total", "fit", "predict"}:
-        single[f"median_{name}"] = median(sample[name] for sample in samples)
+        single[f"mean_{name}"] = fmean(sample[name] for sample in samples)
     if curves := cell.curves:
         series |= {f"train_{curves.metric}": curves.train, f"test_{curves.metric}": curves.test}
     series |= {name: [value] for name, value in single.items()}
     return [
-        (key(name), step, value)
+        (key(name), step, number)
         for name, values in series.items()
         for step, value in enumerate(values)
-        if value is not None and math.isfinite(value)
+        if (number := finite(value)) is not None
     ]
 
 

@@ -9,9 +9,11 @@ from pathlib import Path
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from boostbench.reports.results import FILE, Cell, Results
-from boostbench.tracking import TrackingError, fields
+from boostbench.tracking import TrackingError, fields, model, readings
 from boostbench.tracking.store import Store, connect
 
+REPORTS = ["report.html", "report.md", "results.csv"]
+FIGURES = "report-figures"
 ENDINGS = {"ok": "FINISHED", "timeout": "KILLED", "unsupported": "KILLED"}
 
 
@@ -52,9 +54,11 @@ def _log(store: Store, results: Results) -> None:
         store.client.delete_run(stale)
     results.save()
 
-    _write(store, parent, fields.suite_params(results), [], {})
-    for file in [results.folder / FILE, *results.folder.glob("report.*")]:
+    _write(store, parent, fields.suite_params(results), [], readings.as_tags(results))
+    for file in [results.folder / FILE, *filter(Path.exists, map(results.folder.joinpath, REPORTS))]:
         store.client.log_artifact(run_id, str(file))
+    if (results.folder / FIGURES).is_dir():
+        store.client.log_artifacts(run_id, str(results.folder / FIGURES), FIGURES)
     ending = "FINISHED" if len(settled) == len(results.cells) else "KILLED"
     store.client.set_terminated(run_id, ending, _milliseconds(results.finished))
 
@@ -72,6 +76,7 @@ def _log_cell(store: Store, results: Results, cell: Cell, run: Run | None) -> st
         with tempfile.TemporaryDirectory() as folder:
             record = cell.model_dump_json(indent=1, exclude={"mlflow_run_id"})
             Path(folder, fields.CELL_FILE).write_text(record, encoding="utf-8")
+            model.save(results, cell, run.info.run_id, Path(folder))
             store.client.log_artifacts(run.info.run_id, folder)
         ending = ENDINGS.get(cell.status, "FAILED")
         store.client.set_terminated(run.info.run_id, ending, _milliseconds(results.finished))

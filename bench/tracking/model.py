@@ -1,0 +1,115 @@
+"""A cell's model in MLflow's format, written without loading it.
+
+MLflow's own `save_model` needs the model in memory, and for a pipeline a running Spark. It also
+starts a process to guess the requirements, which we know.
+"""
+
+import json
+import platform
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+from mlflow import pyfunc
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType, Array, DataType
+
+from boostbench.datasets import encoding
+from boostbench.reports.results import Cell, Results
+from boostbench.tracking import fields, predictor
+
+FOLDER = "model"
+FORMATS = (".ubj", ".txt", ".zip")
+WRAPPERS = {"xgboost": ["pyspark", "scikit-learn"], "lightgbm": ["pyspark", "synapseml"]}
+
+
+def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
+    """Put the cell's model among its run's artifacts, if the output folder has one."""
+    if not (cell.status == "ok" and cell.model and results.folder):
+        return
+    workload, file = results.workload_of(cell), results.folder / cell.model
+    if not (workload.encoding and file.suffix in FORMATS and file.is_file()):
+        return
+    folder, width = artifacts / FOLDER, len(workload.classes) if len(workload.classes) > 2 else 1
+    _data(folder / "data", file, results.folder / workload.encoding, width)
+    columns = encoding.Encoding.load(results.folder / workload.encoding).columns
+    model = Model(
+        artifact_path=FOLDER,
+        run_id=run_id,
+        signature=_signature(list(columns), list(predictor.points(file)), width),
+        metadata={"task": workload.task, "classes": workload.classes, "columns": columns},
+    )
+    environment = _environment(folder, _requirements(results, cell), results.versions.get("python"))
+    pyfunc.add_to_model(model, _code(folder / "code"), "data", "code", **environment)
+    if cell.pipeline:
+        shutil.copytree(results.folder / cell.pipeline, folder / "sparkml")
+        model.add_flavor(
+            "spark",
+            pyspark_version=_version(results, "pyspark"),
+            model_data="sparkml",
+            model_class="pyspark.ml.pipeline.PipelineModel",
+            code=None,
+        )
+    model.save(str(folder / "MLmodel"))
+
+
+def _data(folder: Path, model: Path, columns: Path, width: int) -> None:
+    folder.mkdir(parents=True)
+    name = f"model{model.suffix}"
+    shutil.copyfile(model, folder / name)
+    shutil.copyfile(columns, folder / predictor.ENCODING)
+    (folder / predictor.ABOUT).write_text(json.dumps({"file": name, "width": width}))
+
+
+def _code(folder: Path) -> str:
+    """Copy the code that predicts, and return the module for MLflow to import."""
+    sources = {
+        "__init__.py": "",
+        "encoding.py": Path(encoding.__file__).read_text(encoding="utf-8"),
+        "predictor.py": Path(predictor.__file__).read_text(encoding="utf-8"),
+    }
+    # Named for its content, so that models of two releases can be loaded into one process.
+    package = folder / f"boostbench_model_{fields.digest(''.join(sources.values()))[:8]}"
+    package.mkdir(parents=True)
+    for name, source in sources.items():
+        (package / name).write_text(source, encoding="utf-8")
+    return f"{package.name}.predictor"
+
+
+def _signature(columns: list[str], points: list[str | None], width: int) -> ModelSignature:
+    # With a stricter type MLflow would refuse int64 for a number, or a pandas category for text.
+    # The encoding checks the values.
+    inputs = Schema([ColSpec(AnyType(), name) for name in columns])
+    prediction = DataType.double if width == 1 else Array(DataType.double)
+    return ModelSignature(inputs, Schema([ColSpec(prediction, point) for point in points]))
+
+
+def _requirements(results: Results, cell: Cell) -> list[str]:
+    names = ["mlflow", "numpy", "pandas", "pyarrow", cell.library]
+    names += WRAPPERS[cell.library] if cell.pipeline else []
+    return [f"{name}=={_version(results, name)}" for name in names]
+
+
+def _version(results: Results, name: str) -> str:
+    """Return the version that the run used. It may be logged from another environment."""
+    return results.versions.get(name) or version(name)
+
+
+def _environment(folder: Path, requirements: list[str], python: str | None) -> dict[str, Any]:
+    python = python or platform.python_version()
+    conda = [f"python={python}", "pip", {"pip": requirements}]
+    files = {
+        "conda.yaml": {"name": "mlflow-env", "channels": ["conda-forge"], "dependencies": conda},
+        "python_env.yaml": {
+            "python": python,
+            "build_dependencies": ["pip"],
+            "dependencies": ["-r requirements.txt"],
+        },
+    }
+    for name, content in files.items():
+        (folder / name).write_text(yaml.safe_dump(content))
+    (folder / "requirements.txt").write_text("\n".join(requirements) + "\n")
+    return {"conda_env": "conda.yaml", "python_env": "python_env.yaml"}

@@ -1,0 +1,40 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from boostbench.cli.history import history
+from boostbench.locate import Missing
+from boostbench.tracking import readings
+from boostbench.tracking.log import log
+from tests.bench.tracking.stored import record
+from tests.reports import made_up
+
+
+def test_history_finds_the_commit_that_slowed_one_engine(store, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    for hour in [*range(4, 8), *range(4)]:
+        log(record(made_up.cell(), made_up.cell("spark", [6 if hour >= 5 else 4]), hour=hour))
+    log(record(made_up.cell(times=[9]), hour=9, branch="experiment"))
+    history(out=Path("out"))
+
+    said = " ".join(capsys.readouterr().out.split())
+    assert "1 step in 2 cells over 8 runs" in said
+    assert "late-xgboost-spark-2 1.50× slower, 4.00 s to 6.00 s 0000004..0000005" in said
+    assert len(list(Path("out/history-figures").iterdir())) == 2
+    assert len(list(csv.DictReader(Path("out/history.csv").read_text().splitlines()))) == 16
+
+
+def test_readings_of_a_large_suite_span_several_tags(store):
+    results = made_up.large()
+    tags = {"boostbench.kind": "suite"} | readings.as_tags(results)
+    store.client.create_run(store.experiment.experiment_id, tags=tags)
+
+    (run,) = readings.stored()
+    assert len(tags) > 3
+    assert [reading.key for reading in run.readings] == [cell.key for cell in results.cells]
+
+
+def test_an_empty_experiment_says_so(store):
+    with pytest.raises(Missing, match="no runs yet"):
+        history()
