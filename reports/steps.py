@@ -1,6 +1,7 @@
 """Where a series of measurements moved to a new level."""
 
 from collections.abc import Sequence
+from math import sqrt
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -62,12 +63,12 @@ def _jitter(values: Values) -> float:
 
     A machine that drifts makes neighbours more alike than runs that lie further apart.
     """
+    least = SAME * (float(np.ptp(values)) or 1)
     # For normal noise, the median size of a difference is 0.954 standard deviations.
-    near, far = (
-        max(np.median(np.abs(values[lag:] - values[:-lag])) / 0.954, SAME * np.ptp(values), SAME**2)
-        for lag in (1, int(np.clip(len(values) // 10, 1, 10)))
-    )
-    return float(far * np.sqrt(2 * (far / near) ** 2 - 1) if far > near else near)
+    lags = 1, int(np.clip(len(values) // 10, 1, 10))
+    spreads = [float(np.median(np.abs(values[n:] - values[:-n]))) / 0.954 for n in lags]
+    near, far = max(spreads[0], least), max(*spreads, least)
+    return far * sqrt(2 * (far / near) ** 2 - 1)
 
 
 def _wander(residuals: Values) -> float:

@@ -82,23 +82,13 @@ def cell_tags(cell: Cell) -> dict[str, str]:
 
 def cell_params(results: Results, cell: Cell) -> dict[str, str]:
     named = {"workload", "size", "library", "engine", "workers", "threads", "rows", "trees"}
-    data = {"task", "target", "fingerprint", "features", "categorical", "classes"}
-    about = {
-        **cell.params,
-        **cell.model_dump(mode="json", include=named),
-        "models": len(cell.models) or None,
-        "data": next(
-            (
-                workload.model_dump(include=data)
-                for workload in results.workloads
-                if (workload.name, workload.size) == cell.key[:2]
-            ),
-            None,
-        ),
-    }
-    # A library's parameter that is called like one of ours, as LightGBM's `task` could be.
-    about |= {f"{cell.library}.{name}": cell.params[name] for name in named & cell.params.keys()}
-    return flatten(about, CELL_FILE)
+    own = cell.model_dump(include=named) | {"models": len(cell.models) or None}
+    # A library's parameter keeps its name, unless one of ours has it.
+    given = {f"{cell.library}.{k}" if k in own else k: v for k, v in cell.params.items()}
+    described = {"task", "target", "fingerprint", "features", "categorical", "classes"}
+    data = (w for w in results.workloads if (w.name, w.size) == cell.key[:2])
+    about = {"data": next((workload.model_dump(include=described) for workload in data), None)}
+    return flatten(given | own, CELL_FILE) | flatten(about, f"the parent run's {FILE}")
 
 
 def cell_metrics(cell: Cell) -> list[tuple[str, int, float]]:

@@ -55,7 +55,10 @@ def _log(store: Store, results: Results) -> None:
     results.save()
 
     _write(store, parent, fields.suite_params(results), [], readings.as_tags(results))
-    for file in [results.folder / FILE, *filter(Path.exists, map(results.folder.joinpath, REPORTS))]:
+    for file in [
+        results.folder / FILE,
+        *filter(Path.exists, map(results.folder.joinpath, REPORTS)),
+    ]:
         store.client.log_artifact(run_id, str(file))
     if (results.folder / FIGURES).is_dir():
         store.client.log_artifacts(run_id, str(results.folder / FIGURES), FIGURES)
@@ -112,6 +115,7 @@ def _write(
 
 
 def _content(cell: Cell) -> str:
+    # Without the defaults, so that a field which a later release adds changes nothing.
     return fields.digest(cell.model_dump_json(exclude={"mlflow_run_id"}, exclude_defaults=True))
 
 

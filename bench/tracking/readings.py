@@ -60,7 +60,7 @@ def _reading(cell: Cell, workload: Workload) -> Reading:
 
 def _run(parent: mlflow.entities.Run) -> Run:
     tags = parent.data.tags
-    chunks = takewhile(bool, (tags.get(f"{TAG}{number}") for number in count()))
+    chunks = takewhile(bool, (tags.get(f"{TAG}{number}", "") for number in count()))
     # A run that was logged again with fewer cells leaves chunks behind the end.
     rows, _ = json.JSONDecoder().raw_decode("".join(chunks))
     return Run(

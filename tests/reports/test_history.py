@@ -27,7 +27,9 @@ def run(n, seconds=3.0, score=0.77, **changes):
 
 def found(runs):
     (series,) = follow(runs)
-    return [(s.what, int(s.last.run.commit), int(s.first.run.commit), s.worse) for s in series.steps]
+    return [
+        (s.what, int(s.last.run.commit), int(s.first.run.commit), s.worse) for s in series.steps
+    ]
 
 
 @given(st.integers(1, 1000), st.floats(0, 0.15), st.integers(0, 99))

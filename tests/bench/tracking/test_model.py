@@ -1,0 +1,130 @@
+"""Models trained here with the plain libraries. Those of the engines are in test_engine_models."""
+
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from zipfile import ZipFile
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+
+from boostbench.datasets.encoding import Column, Encoding
+from boostbench.tracking.log import log
+from tests.bench.tracking.stored import record
+from tests.reports import made_up
+
+CITIES = ["Oslo", "Köln", "Lima"]
+CITY = Column("city", "text", CITIES)
+CODES = np.arange(300) % 3
+RAW = pd.DataFrame({"price, net": np.arange(300) % 50, "city": np.take(CITIES, CODES)})
+MATRIX = np.column_stack([RAW["price, net"], CODES]).astype(np.float32)
+OBJECTIVES = {
+    "xgboost": {0: "reg:squarederror", 2: "binary:logistic", 3: "multi:softprob"},
+    "lightgbm": {0: "regression", 2: "binary", 3: "multiclass"},
+}
+
+
+def train(library, classes=2, rounds=3):
+    """Return the suffix and content of a model's file, and the library's own predictions."""
+    label = (CODES + (MATRIX[:, 0] > 20)) % (classes or 9)
+    params = {"objective": OBJECTIVES[library][classes], "nthread": 1, "verbosity": 0}
+    params |= {"num_class": 3} if classes == 3 else {}
+    if library == "xgboost":
+        names = {"feature_names": ["f0", "f1"], "feature_types": ["q", "c"]}
+        rows = xgboost.DMatrix(MATRIX, label, enable_categorical=True, **names)
+        model = xgboost.train(params, rows, rounds)
+        return ".ubj", bytes(model.save_raw("ubj")), model.predict(rows)
+    rows = lightgbm.Dataset(MATRIX, label, categorical_feature=[1])
+    model = lightgbm.train(params | {"verbosity": -1, "min_data_per_group": 5}, rows, rounds)
+    return ".txt", model.model_to_string().encode(), model.predict(MATRIX)
+
+
+def logged(library, file, classes=2, group_by=()):
+    results = record(made_up.cell(library=library, model=file), versions={})
+    results.workloads[0].encoding = "encoding.json"
+    results.workloads[0].classes = list("abc"[:classes])
+    encoding = Encoding([Column("price, net", "number"), CITY], list(group_by))
+    encoding.save(results.folder / "encoding.json")
+    shutil.move(file, results.folder)
+    log(results)
+    return f"runs:/{results.cells[0].mlflow_run_id}/model"
+
+
+def one(library, classes=2):
+    suffix, content, expected = train(library, classes)
+    Path(f"m{suffix}").write_bytes(content)
+    return logged(library, f"m{suffix}", classes), expected
+
+
+def load(uri):
+    from mlflow import pyfunc
+
+    return pyfunc.load_model(uri)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("library", OBJECTIVES)
+def test_raw_columns_give_the_librarys_predictions(store, library, classes):
+    uri, expected = one(library, classes)
+    model = load(uri)
+
+    np.testing.assert_array_equal(model.predict(RAW), expected)
+    retyped = RAW.astype({"price, net": "Float32", "city": "category"}).iloc[::-1, ::-1]
+    np.testing.assert_array_equal(model.predict(retyped), expected[::-1])
+    assert model.metadata.signature.inputs.input_names() == ["price, net", "city"]
+    np.testing.assert_array_equal(*(model.predict(RAW.assign(city=c)) for c in ("Rome", None)))
+
+
+@pytest.mark.parametrize("points", [[None], ["short", "long"]])
+def test_each_row_goes_to_the_model_of_its_group(store, points):
+    index, expected = [], {point: np.full(len(RAW), np.nan) for point in points}
+    with ZipFile("m.zip", "w") as archive:
+        for n, (point, city) in enumerate((p, city) for p in points for city in CITIES[:2]):
+            _, content, predictions = train("xgboost", rounds=n + 1)
+            archive.writestr(f"{n}.ubj", content)
+            index.append({"file": f"{n}.ubj", "name": str(n), "group": city, "point": point})
+            expected[point] = np.where(RAW.city == city, predictions, expected[point])
+        archive.writestr("index.json", json.dumps(index))
+
+    predicted = load(logged("xgboost", "m.zip", group_by=[CITY])).predict(RAW)
+    for point in points:
+        np.testing.assert_array_equal(predicted[point] if point else predicted, expected[point])
+
+
+def test_a_model_loads_in_a_new_process_without_boostbench(store):
+    uri, expected = one("lightgbm")
+    script = f"""
+import pickle, sys
+sys.modules["boostbench"] = sys.modules["xgboost"] = None
+import mlflow
+print(open(mlflow.artifacts.download_artifacts("{uri}/requirements.txt")).read())
+predictions = mlflow.pyfunc.load_model("{uri}").predict(pickle.load(sys.stdin.buffer))
+pickle.dump(predictions, open("predictions", "wb"))
+"""
+    done = subprocess.run(
+        [sys.executable, "-Pc", script], input=pickle.dumps(RAW), capture_output=True, check=True
+    )
+
+    np.testing.assert_array_equal(pickle.loads(Path("predictions").read_bytes()), expected)
+    needed = ["mlflow", "numpy", "pandas", "pyarrow", "lightgbm"]
+    assert done.stdout.decode().split() == [f"{name}=={version(name)}" for name in needed]
+    assert b"WARNING" not in done.stderr
+
+
+def test_a_model_answers_a_serving_request(store):
+    from mlflow.pyfunc import scoring_server
+
+    uri, expected = one("xgboost")
+    model = load(uri)
+    request = json.dumps({"dataframe_records": RAW.to_dict("records")})
+    answer = scoring_server.invocations(
+        request, "application/json", model, model.metadata.get_input_schema()
+    )
+    assert json.loads(answer.response)["predictions"] == expected.tolist()
