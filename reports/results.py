@@ -43,6 +43,7 @@ class Noise(BaseModel):
 
     distance: float
     gap: float
+    trees: int = 0
     refits: int
 
 
@@ -173,6 +174,8 @@ class Workload(BaseModel):
     """The key of `Cell.metrics` that decides parity and comparisons."""
     higher_is_better: bool
     fingerprint: str = ""
+    recipes: str = ""
+    """A hash of the parameters, those from files included."""
     features: list[str] = []
     categorical: list[str] = []
     classes: list[str] = []

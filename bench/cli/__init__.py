@@ -5,8 +5,13 @@ import sys
 import typer
 
 from boostbench.cli.cache import cache
+<<<<<<< Updated upstream
 from boostbench.cli.history import history
+=======
+from boostbench.cli.listing import listing
+>>>>>>> Stashed changes
 from boostbench.cli.log import log
+from boostbench.cli.run import run
 from boostbench.errors import InputError
 
 app = typer.Typer(
@@ -16,7 +21,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+<<<<<<< Updated upstream
 app.command()(history)
+=======
+app.command()(run)
+app.command("list")(listing)
+>>>>>>> Stashed changes
 app.command()(log)
 app.command()(cache)
 

@@ -1,0 +1,81 @@
+"""boostbench from Python."""
+
+import uuid
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from boostbench import harness, work
+from boostbench import suite as suites
+from boostbench.datasets.prepare import stash
+from boostbench.engines.job import Job, LibraryName
+from boostbench.engines.shipping import shipped
+from boostbench.engines.staging import join
+from boostbench.errors import InputError, suggest
+from boostbench.reports.results import Results
+
+
+def run(
+    suite: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+    **options: Any,
+) -> Results:
+    """Do what `boostbench run` does, and return the results.
+
+    `options` are a suite's top-level keys, and `rows`. In place of a suite, they may hold `data`,
+    which can also be a pandas or Arrow table, `target` and any other key of a workload.
+    """
+    folder = None if out is None else Path(out)
+    inferred = options.get("data") is not None
+    return harness.execute(
+        resolve(suite, **options), folder, resume=resume, inferred=inferred, quiet=quiet
+    )
+
+
+def resolve(suite: str | Path | None, **options: Any) -> suites.Suite:
+    given = {key: value for key, value in options.items() if value is not None}
+    known = [*suites.SuiteFile.model_fields, *suites.Workload.model_fields]
+    for key in given.keys() - known:
+        raise InputError(f'no option "{key}". {suggest(key, known)}')
+    overall = {k: v for k, v in given.items() if k in suites.SuiteFile.model_fields or k == "rows"}
+    workload = {key: value for key, value in given.items() if key not in overall}
+    if not workload:
+        return suites.load(suite, **overall)
+    if suite is not None:
+        raise InputError(f"`{next(iter(workload))}` goes in the suite, or in place of one.")
+    if not {"data", "target"} <= workload.keys():
+        raise InputError("Give both --data and --target: the table, and the column to predict.")
+    source = workload["data"]
+    on_disk = isinstance(source, str | Path)
+    workload["data"] = str(source) if on_disk else stash(source)
+    name = Path(urlsplit(str(source)).path).name.partition(".")[0] if on_disk else "table"
+    name = name if name.strip("*") else "table"
+    table = {"workloads": {name: workload}}
+    return suites.build(table, name=name, source="run", folder=Path.cwd(), **overall)
+
+
+def training_job(
+    data: Any, *, library: LibraryName, workers: int, staging: str | Path, **workload: Any
+) -> Job:
+    """Prepare all rows of a table for `TrainModel` on Beam, or `train_model` on Spark.
+
+    `workload` has the keys of a suite's workload: `target`, and any of `params`, `drop` and so on.
+    """
+    workload.setdefault("split", {"test": 0})
+    suite = resolve(None, data=data, libraries=library, workers=workers, **workload)
+    [spec] = suite.workloads.values()
+    if spec.group_by or spec.grid:
+        raise InputError("A training job is one model, so it takes no `group_by` or `grid`.")
+    location = str(staging) if "://" in str(staging) else str(Path(staging).absolute())
+    prepared = work.prepared(spec)
+    return Job(
+        data=shipped(prepared, location, f"data/{prepared.fingerprint}"),
+        library=library,
+        recipes=work.recipes(spec, prepared, library),
+        workers=workers,
+        staging=join(location, uuid.uuid4().hex),
+        loopback=False,
+    )

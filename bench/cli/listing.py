@@ -1,0 +1,26 @@
+"""`boostbench list`."""
+
+from boostbench.builtin_suites import SUITES, summary
+from boostbench.engines.catalogue import ENGINES
+from boostbench.engines.common_params import COMMON
+
+
+def listing() -> None:
+    """Show the built-in suites, datasets, engines and common parameters."""
+    from boostbench.datasets.builtin import NAMES
+
+    sections = {
+        "Suites": {name: summary(name) for name in SUITES},
+        "Datasets": NAMES,
+        "Engines": {name: entry.meaning for name, entry in ENGINES.items()},
+        "Common parameters": {
+            name: row.meaning + ("" if row.default is None else f" (default {row.default})")
+            for name, row in COMMON.items()
+        },
+    }
+    print(
+        "\n\n".join(
+            "\n".join([title, *(f"  {name:<18}{text}" for name, text in entries.items())])
+            for title, entries in sections.items()
+        )
+    )

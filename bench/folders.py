@@ -1,0 +1,63 @@
+"""Chooses a run's output folder, and keeps other runs out of it."""
+
+import fcntl
+import itertools
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from boostbench.artifacts import stem
+from boostbench.errors import InputError
+from boostbench.reports.results import FILE
+from boostbench.trial import STAGING
+
+ROOT = Path("boostbench-results")
+
+
+@contextmanager
+def claimed(out: Path | None, suite: str, resume: bool) -> Iterator[Path]:
+    try:
+        folder = (out or (_latest(suite) if resume else _fresh(suite))).absolute()
+        if resume and not (folder / FILE).exists():
+            raise InputError(f"{folder} holds no run to resume.")
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"Cannot write to {out or ROOT}: {error.strerror}.") from None
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"Another run is writing to {folder}.") from None
+        if not resume and (folder / FILE).exists():
+            raise InputError(f"{folder} holds a run already. Name another --out, or add --resume.")
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder / STAGING, ignore_errors=True)
+    finally:
+        os.close(handle)
+
+
+def _fresh(suite: str) -> Path:
+    for attempt in itertools.count():
+        folder = (
+            ROOT / f"{datetime.now():%Y%m%d-%H%M%S}{f'.{attempt}' * bool(attempt)}_{stem(suite)}"
+        )
+        try:
+            folder.mkdir(parents=True)
+            break
+        except FileExistsError:
+            if not ROOT.is_dir():
+                raise
+    return folder
+
+
+def _latest(suite: str) -> Path:
+    runs = [file.parent for file in ROOT.glob(f"*/{FILE}")]
+    if not (ours := [run for run in runs if run.name.partition("_")[2] == stem(suite)]):
+        raise InputError(f'{ROOT} holds no run of "{suite}" to resume. Name its folder with --out.')
+    return max(ours)

@@ -1,0 +1,136 @@
+"""A run from end to end: prepare, measure, report, log."""
+
+import os
+from collections.abc import Collection
+from datetime import UTC, datetime
+from pathlib import Path
+
+import tomli_w
+from rich.console import Console
+
+from boostbench import folders, plan, record, understanding
+from boostbench.errors import InputError
+from boostbench.masking import Mask
+from boostbench.progress import Progress
+from boostbench.reports import console as screen
+from boostbench.reports import terminal
+from boostbench.reports.document import Block, Document, Paragraph
+from boostbench.reports.results import STOCK, Cell, CellKey, Results
+from boostbench.runner import Runner
+from boostbench.suite import Suite
+from boostbench.trial import Trial
+from boostbench.work import Work, ready
+
+
+def execute(
+    suite: Suite,
+    out: Path | None = None,
+    only: Collection[CellKey] | None = None,
+    *,
+    resume: bool = False,
+    inferred: bool = False,
+    quiet: bool = False,
+) -> Results:
+    """Measure a suite's cells, or `only` those and their references.
+
+    An `inferred` suite has no file, and is given one in the output folder.
+    """
+    console, errors = Console(quiet=quiet), Console(stderr=True, quiet=quiet)
+    cells = _selected(suite, only)
+    works = _prepare(suite, cells, console)
+    with folders.claimed(out, suite.name, resume) as folder:
+        try:
+            results = (record.take_up if resume else record.begin)(suite, works, cells, folder)
+            results.save()
+            if inferred and not resume:
+                _write_suite(suite, works, folder)
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+        try:
+            _measure(suite, works, results, errors)
+        except KeyboardInterrupt:
+            _say(errors, Paragraph(f"Stopped. To finish, add: --out {_short(folder)} --resume"))
+            raise
+        finally:
+            results.save()
+        _publish(results, folder, console)
+    return results
+
+
+def rehearse(suite: Suite) -> None:
+    """Show what `execute` would run."""
+    cells, console = plan.cells(suite), Console()
+    _say(console, *understanding.planned(cells, _prepare(suite, cells, console), suite.repeats))
+
+
+def exit_code(results: Results) -> int:
+    def sound(cell: Cell) -> bool:
+        differs = cell.parity is not None and cell.parity.verdict == "different"
+        return cell.status in ("ok", "unsupported") and (not differs or cell.family in STOCK)
+
+    return int(not all(map(sound, results.cells)))
+
+
+def _selected(suite: Suite, only: Collection[CellKey] | None) -> list[Cell]:
+    cells = plan.cells(suite)
+    if only is None:
+        return cells
+    references = {(*key[:3], suite.reference, key[4]) for key in only}
+    return [cell for cell in cells if cell.key in only or cell.key in references]
+
+
+def _prepare(suite: Suite, cells: list[Cell], console: Console) -> list[Work]:
+    works = []
+    for name, size in dict.fromkeys((cell.workload, cell.size) for cell in cells):
+        works.append(ready(suite, name, size))
+        _say(console, *understanding.understood(works[-1]))
+    return works
+
+
+def _measure(suite: Suite, works: list[Work], results: Results, console: Console) -> None:
+    assert results.folder is not None
+    with Progress(results.cells, suite.repeats, console) as progress:
+        runner = Runner(suite, results, progress)
+        for work in works:
+            cells = (c for c in results.cells if (c.workload, c.size) == (work.name, work.size))
+            runner.measure([Trial(cell, work, suite, results.folder) for cell in cells])
+    results.finished = results.finished or datetime.now(UTC)
+
+
+def _publish(results: Results, folder: Path, console: Console) -> None:
+    terminal.show(results, console)
+    # matplotlib and MLflow are imported only now, so that training starts sooner.
+    from boostbench.reports.write import write
+    from boostbench.tracking import TrackingError
+    from boostbench.tracking.log import log
+    from boostbench.tracking.store import address
+
+    write(results, folder)
+    _say(console, Paragraph(f"Report: {_short(folder / 'report.html')}"))
+    try:
+        log(results)
+        _say(console, Paragraph(f"MLflow: run {results.mlflow_run_id} in {address()}"))
+    except TrackingError as error:
+        _say(Console(stderr=True), Paragraph(str(error)))
+
+
+def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
+    table = suite.table()
+    for work in works:
+        names = [work.data.features[index].name for index in work.data.categorical]
+        given = table["workloads"][work.name]
+        given |= {"task": work.data.task, "categorical": names, "metric": work.metric.name}
+        given |= work.spec.model_dump(include={"drop"})
+        given.setdefault("split", work.spec.split.model_dump(include={"test", "seed"}))
+        given.setdefault("params", {"rounds": 100, "learning_rate": 0.1, "max_depth": 6})
+    # It may be the user's own file by that name.
+    if not (file := folder / "suite.toml").exists():
+        file.write_text(tomli_w.dumps(Mask(table).table(table)), encoding="utf-8")
+
+
+def _say(console: Console, *blocks: Block) -> None:
+    screen.render(Document("", list(blocks)), console)
+
+
+def _short(path: Path) -> str:
+    return min(str(path), os.path.relpath(path), key=len)

@@ -1,0 +1,57 @@
+"""The processes of one engine. They share a POSIX session, whichever group each has joined."""
+
+import contextlib
+import os
+import signal
+import time
+from pathlib import Path
+
+import psutil
+
+
+def members(session: int) -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError, psutil.Error):
+            if os.getsid(pid) == session and (p := psutil.Process(pid)).status() != "zombie":
+                found.append(p)
+    return found
+
+
+def end(session: int) -> None:
+    """Kill every member but the caller, those that fork meanwhile too."""
+    deadline = time.monotonic() + 10
+    while left := [p for p in members(session) if p.pid != os.getpid()]:
+        for process in left:
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(signal.SIGKILL)
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.01)
+
+
+def cpu_seconds(session: int) -> float:
+    total = 0.0
+    for process in members(session):
+        with contextlib.suppress(psutil.Error):
+            used = process.cpu_times()
+            total += used.user + used.system + used.children_user + used.children_system
+    return total
+
+
+def memory(session: int) -> int:
+    """The proportional set size, less the pages of files.
+
+    Those are mostly shared libraries, of which a cell's share would shrink with each other cell
+    that happens to be alive.
+    """
+    total = 0
+    for process in members(session):
+        with contextlib.suppress(OSError, psutil.Error):
+            if psutil.LINUX:
+                lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()[1:]
+                sizes = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in lines}
+                total += sizes.get("Pss", 0) - sizes.get("Pss_File", 0)
+            else:
+                total += process.memory_full_info().uss
+    return total

@@ -1,0 +1,283 @@
+"""One cell while it is measured: its engine process, its samples and its files."""
+
+import hashlib
+import itertools
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+from boostbench import artifacts, parity, provenance, scoring
+from boostbench.curves import curves
+from boostbench.datasets.thin import thin
+from boostbench.engines import outputs
+from boostbench.engines.job import Account, Job, LibraryName, Recipe
+from boostbench.engines.shipping import shipped
+from boostbench.engines.staging import Staging, join
+from boostbench.masking import Mask
+from boostbench.metrics import Array
+from boostbench.probe import probe
+from boostbench.process import CellError, EngineProcess, Environment
+from boostbench.reports.results import Cell, Noise, Rank, Rows, Sample
+from boostbench.suite import Suite
+from boostbench.work import Work
+
+STAGING = ".staging"
+# OpenMP's 300,000 made `local` 15 times slower whenever another program held a core.
+SPINS = 3_000
+
+
+@dataclass(frozen=True)
+class Taken:
+    """One fit and predict, with its files still in staging."""
+
+    job: Job
+    sample: Sample
+    account: Account
+    prediction: Array
+    peak_memory: int | None
+
+
+class Trial:
+    """Fills in a `Cell`. Call its methods inside `guarded()`, where a failure becomes a result."""
+
+    def __init__(
+        self,
+        cell: Cell,
+        work: Work,
+        suite: Suite,
+        folder: Path,
+        environment: Environment | None = None,
+    ) -> None:
+        self.cell, self.work, self.folder = cell, work, folder
+        self.versions: dict[str, str] = {}
+        """Those of the engine's environment, once it has started."""
+        self._settings, self._timeout = suite.settings(cell.engine), suite.timeout
+        self._environment = environment or Environment()
+        if self._settings.class_ and environment is None:
+            self._environment = Environment(paths=(suite.folder, Path.cwd()))
+        self._mask = Mask(suite.table())
+        self._stem = artifacts.stem(*cell.key)
+        self._process: EngineProcess | None = None
+        self._digest: bytes | None = None
+        self._noise: list[Noise] = []
+        self._fits = itertools.count()
+        library = cast(LibraryName, cell.library)
+        self._job = Job(
+            data=work.data,
+            library=library,
+            recipes=work.recipes[library],
+            workers=cell.workers,
+            threads=cell.threads,
+            staging=join(self._settings.staging or str(folder / STAGING), uuid.uuid4().hex),
+            deadline=self._settings.deadline,
+            loopback=not self._settings.remote,
+        )
+        cell.params = cell.params or received(self._job.recipes)
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (CellError, scoring.BadPredictions, OSError) as error:
+            self.cell.status = error.status if isinstance(error, CellError) else "failed"
+            self.cell.reason = self._mask(str(error))
+            self.close()
+
+    def start(self) -> float:
+        """Start a fresh engine process, and return its start-up time."""
+        self.close()
+        job = self._job = self._near(self._job)
+        self.cell.log = f"logs/{self._stem}.log"
+        (log := artifacts.place(self.folder, self.cell.log)).touch()
+        variables = {**self._threading(), **self._environment.variables}
+        self._process = EngineProcess(
+            replace(self._environment, variables=variables), log, self._mask
+        )
+        settings = self._settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        seconds = self._process.greet(self._timeout)
+        seconds += self._ask("build", settings=settings, job=job.model_dump(mode="json"))[1]
+        self.versions = self._ask("provision")[0]
+        return seconds + self._ask("start")[1]
+
+    def take_cold(self) -> None:
+        """Start, take the first sample, and record all that later samples do not change."""
+        startup = self.start()
+        with self._take(self._job, watch=True) as taken:
+            self._ask("keep")
+            self._record(taken)
+        self.cell.startup, self.cell.peak_memory = startup, taken.peak_memory
+        self.cell.cold = taken.sample
+
+    def warm_up(self) -> None:
+        """Start again, and take a sample that does not count."""
+        self.start()
+        with self._take(self._job):
+            pass
+
+    def take_warm(self, round: int) -> Sample:
+        machine = probe()
+        with self._take(self._job) as taken:
+            sample = taken.sample.model_copy(update={"round": round, "probe": machine})
+        self.cell.samples.append(sample)
+        unsteady = "Its predictions change from one sample to the next; the first are scored."
+        if (
+            self._digest not in (None, _digest(taken.prediction))
+            and unsteady not in self.cell.caveats
+        ):
+            self.cell.caveats.append(unsteady)
+        return sample
+
+    def outcome(self) -> parity.Outcome:
+        return parity.Outcome.stored(self.cell, self.folder, self.work.metric.name)
+
+    def judge(self, reference: "Trial") -> None:
+        if self.cell.predictions and reference.cell.predictions:
+            self.cell.parity = parity.judge(self.outcome(), reference.outcome(), reference.noise())
+
+    def noise(self) -> Iterator[Noise]:
+        """Refit as often as the reader goes on, and yield how far the refits so far have moved."""
+        yield from self._noise[-1:]
+        while len(self._noise) < parity.REFITS:
+            try:
+                moved = parity.between(self._refit(len(self._noise) + 1), self.outcome())
+            except (CellError, scoring.BadPredictions) as error:
+                self.close()
+                raise CellError("failed", f"Refitting the reference failed: {error}") from None
+            self._noise.append(parity.widest(self._noise[-1], moved) if self._noise else moved)
+            yield self._noise[-1]
+
+    @property
+    def alive(self) -> bool:
+        return self._process is not None
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.close(patient=self._settings.remote or bool(self._settings.class_))
+            with suppress(OSError):
+                Staging(self._job.staging).clear()
+
+    def _ask(self, do: str, timeout: float | None = None, **arguments: Any) -> tuple[Any, float]:
+        assert self._process is not None
+        return self._process.ask(do, timeout or self._timeout, **arguments)
+
+    @contextmanager
+    def _take(self, job: Job, watch: bool = False) -> Iterator[Taken]:
+        assert self._process is not None
+        job = job.model_copy(update={"staging": join(job.staging, str(next(self._fits)))})
+        self._ask("load", job=job.model_dump(mode="json"))
+        here = not self._settings.remote
+        cpu = self._process.cpu_seconds()
+        with self._process.watch_memory(watch and here) as memory:
+            fit = self._ask("fit")[1]
+            predict = self._ask("predict", max(self._timeout - fit, 1e-9))[1]
+        cpu = self._process.cpu_seconds() - cpu
+        account = Account.model_validate(self._ask("account")[0])
+        sample = Sample(
+            total=fit + predict,
+            fit=fit,
+            predict=predict,
+            cpu=round(cpu, 2) if here else account.cpu,
+            phases=account.phases,
+        )
+        peak = max(memory) if memory else sum(r.peak_memory for r in account.ranks) or None
+        prediction = self.work.scorer.check(outputs.get_predictions(job))
+        yield Taken(job, sample, account, prediction, peak)
+        Staging(job.staging).clear()
+
+    def _record(self, taken: Taken) -> None:
+        cell, job, account, scorer = self.cell, taken.job, taken.account, self.work.scorer
+        score = scorer.score(taken.prediction)
+        self._digest = _digest(taken.prediction)
+        cell.metrics = score.metrics
+        cell.rows = Rows(
+            train=len(job.span("train"))
+            if account.rows is None
+            else account.rows // len(job.recipes),
+            valid=len(job.span("valid")),
+            test=len(job.span("test")),
+        )
+        cell.trees = sum(account.trees.values()) if account.trees else None
+        cell.params = account.params or cell.params
+        cell.setup = {key: self._mask(value) for key, value in account.setup.items()}
+        if score.point is not None:
+            cell.setup["best of the grid"] = score.point
+        cell.ranks = [Rank(**report.model_dump()) for report in account.ranks]
+        cell.caveats = [*account.caveats, *self._mismatches()]
+        cell.models = scorer.each_model(taken.prediction, account.trees) if job.many else []
+        if job.data.task == "binary":
+            cell.roc = scoring.roc(score)
+        elif job.data.task == "regression":
+            cell.residuals = scoring.residuals(score)
+        table = scorer.table(taken.prediction)
+        cell.predictions = artifacts.keep_predictions(table, self.folder, self._stem)
+        cell.model = artifacts.keep_models(job, self.folder, self._stem)
+        cell.pipeline = artifacts.keep_pipeline(job, self.folder, self._stem)
+        if self.work.spec.curves and cell.model:
+            # Most cells of a workload have the same models, and so the same curves.
+            known, same = self.work.curves, (cell.library, self._digest)
+            if same not in known:
+                known[same] = curves(job, self.work.data, score.point, self.work.metric)
+            cell.curves = known[same]
+
+    def _mismatches(self) -> list[str]:
+        theirs = {pair for rank in self.cell.ranks for pair in rank.versions.items()}
+        return [
+            f"Workers have {name} {version}, and the driver {self.versions[name]}."
+            for name, version in sorted(theirs)
+            if self.versions.get(name, version) != version
+        ]
+
+    def _refit(self, seed: int) -> parity.Outcome:
+        was_alive = self.alive
+        if not was_alive:
+            self.start()
+        scratch = Staging(str(self.folder / STAGING / uuid.uuid4().hex))
+        Path(scratch.root).mkdir(parents=True)
+        recipes = [
+            r.model_copy(update={"params": {**r.params, "seed": r.params.get("seed", 0) + seed}})
+            for r in self._job.recipes
+        ]
+        data = thin(self.work.data, seed, Path(scratch.root))
+        job = self._job.model_copy(update={"data": data, "recipes": recipes})
+        if self._settings.staging:
+            job = job.model_copy(update={"data": shipped(data, job.staging, f"refit-{seed}")})
+        with self._take(job) as taken:
+            metric = self.work.scorer.score(taken.prediction).metrics[self.work.metric.name]
+        scratch.clear()
+        trees = sum(taken.account.trees.values()) or None
+        return parity.Outcome(taken.prediction, metric, trees=trees)
+
+    def _near(self, job: Job) -> Job:
+        """Put the data where the engine's workers can read it."""
+        if self._settings.staging is None:
+            return job
+        data = shipped(self.work.data, self._settings.staging, f"data/{job.data.fingerprint}")
+        return job.model_copy(update={"data": data})
+
+    def _threading(self) -> dict[str, str]:
+        one_process = self._settings.type in (None, "local")
+        variables = {"OMP_NUM_THREADS": str(self._job.cores if one_process else self._job.threads)}
+        # Threads that spin while they wait are ruinous once they outnumber the free cores.
+        variables["GOMP_SPINCOUNT"] = os.environ.get("GOMP_SPINCOUNT", str(SPINS))
+        if self._job.cores > provenance.cores():
+            variables["OMP_WAIT_POLICY"] = "passive"
+        return variables
+
+
+def received(recipes: list[Recipe]) -> dict[str, Any]:
+    """The parameters for the record: those of the one recipe, or of each point of a grid."""
+    each = {
+        recipe.name or "": recipe.params
+        | recipe.model_dump(include={"rounds", "early_stopping", "bin_sample"}, exclude_none=True)
+        for recipe in recipes
+    }
+    return each.get("", each)
+
+
+def _digest(prediction: Array) -> bytes:
+    return hashlib.sha256(prediction.astype("float32").data).digest()

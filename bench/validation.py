@@ -1,0 +1,44 @@
+"""Puts what pydantic finds wrong with a suite into a sentence."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from boostbench.errors import InputError, suggest
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validated(model: type[M], table: dict[str, Any], source: str) -> M:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        # A mistyped key also leaves the right one missing, and the typo is the cause.
+        first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    path = [part for part in first["loc"] if isinstance(part, str)]
+    if first["type"] == "extra_forbidden":
+        *path, key = path
+        problem = f'no key "{key}". {suggest(key, _keys(model, path))}'
+    elif first["type"] == "missing":
+        problem = f'"{path.pop()}" is missing.'
+    elif first["type"] == "value_error":
+        problem = str(first["ctx"]["error"])
+    elif first["type"] == "literal_error":
+        choices = first["ctx"]["expected"].split("'")[1::2]
+        problem = f'there is no "{first["input"]}". {suggest(str(first["input"]), choices)}'
+    else:
+        problem = f"{first['msg'][0].lower()}{first['msg'][1:]}."
+    if len(path) > 1 and path[0] in ("workloads", "engine"):
+        path[:2] = [f'{path[0].removesuffix("s")} "{path[1]}"']
+    raise InputError(": ".join([source, *path, problem]))
+
+
+def _keys(model: type[BaseModel], path: Sequence[str]) -> list[str]:
+    """The keys that the table at `path` may have."""
+    for part in path:
+        if field := model.model_fields.get(part):
+            kinds = [field.annotation, *get_args(field.annotation)]
+            tables = (k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel))
+            model = next(tables, model)
+    return [field.alias or name for name, field in model.model_fields.items()]

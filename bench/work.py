@@ -1,0 +1,120 @@
+"""A workload made ready at one size: its data, each library's parameters, and its metrics."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from boostbench import metrics
+from boostbench.datasets.prepare import prepare
+from boostbench.datasets.prepared import Prepared
+from boostbench.engines.job import Job, LibraryName, Recipe
+from boostbench.engines.libraries import params
+from boostbench.engines.libraries.native import DIALECTS
+from boostbench.engines.libraries.rehearsal import rehearse
+from boostbench.engines.rows import Reader
+from boostbench.errors import InputError
+from boostbench.masking import Mask
+from boostbench.reports import results
+from boostbench.scoring import Scorer
+from boostbench.suite import Suite, Workload
+
+MAX_MODELS = 200_000
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    size: int | None
+    spec: Workload
+    data: Prepared
+    recipes: dict[LibraryName, list[Recipe]]
+    metric: metrics.Metric
+    curves: dict[tuple[str, bytes], results.Curves] = field(default_factory=dict)
+    """Those already computed, by library and a digest of the predictions."""
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        others = [m for m in metrics.usual(self.data.task) if m.name != self.metric.name]
+        return Scorer(self.outline, [self.metric, *others])
+
+    @property
+    def outline(self) -> Job:
+        """A job that serves to list the models and their rows, which no cell changes."""
+        library, recipes = next(iter(self.recipes.items()))
+        return Job(data=self.data, library=library, recipes=recipes, workers=1, staging="")
+
+    def record(self) -> results.Workload:
+        names = [feature.name for feature in self.data.features]
+        return results.Workload(
+            name=self.name,
+            size=self.size,
+            task=self.data.task,
+            target=self.data.target,
+            metric=self.metric.name,
+            higher_is_better=self.metric.higher_is_better,
+            fingerprint=self.data.fingerprint,
+            recipes=hashlib.sha256(repr(self.recipes).encode()).hexdigest()[:16],
+            features=names,
+            categorical=[names[index] for index in self.data.categorical],
+            classes=self.data.classes,
+            notes=self.data.notes,
+            thresholds=self.spec.thresholds,
+        )
+
+
+def ready(suite: Suite, name: str, size: int | None) -> Work:
+    """Prepare a workload, and find whatever is wrong with it before an engine starts."""
+    spec = suite.workloads[name]
+    try:
+        data = prepared(spec, size)
+        if "test" not in data.parts or not data.parts["test"].rows:
+            raise InputError("the split leaves no test rows to score.")
+        if (models := len(spec.points()) * max(1, len(data.groups))) > MAX_MODELS:
+            raise InputError(f"it has {models:,} models; the limit is {MAX_MODELS:,}.")
+        each = {library: recipes(spec, data, library) for library in suite.libraries}
+        return Work(name, size, spec, data, each, _metric(suite, spec, data, each))
+    except InputError as error:
+        message = f'{suite.source}: workload "{name}": {error}'
+        raise InputError(Mask(suite.table())(message)) from None
+
+
+def prepared(spec: Workload, size: int | None = None) -> Prepared:
+    """Small counts look like classes, so a regression objective settles the task."""
+    objectives = [spec.params.get("objective"), *spec.grid.get("objective", [])]
+    objectives += [params.main_names(name, spec.native(name)).get("objective") for name in DIALECTS]
+    if spec.task is None and any(map(params.is_regression, objectives)):
+        spec = spec.model_copy(update={"task": "regression"})
+    return prepare(spec, size)
+
+
+def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[Recipe]:
+    native = spec.native(library)
+    found = [
+        params.recipe(
+            library,
+            data,
+            spec.params,
+            native,
+            point=point,
+            name=name,
+            as_it_is=isinstance(getattr(spec, library), str),
+            metric=spec.metric or metrics.usual(data.task)[0].name,
+        )
+        for name, point in spec.points().items()
+    ]
+    if native or "objective" in spec.params:
+        rehearse(library, data, found[0])
+    if spec.curves and (reason := params.why_no_curves(found[0].params)):
+        raise InputError(reason)
+    return found
+
+
+def _metric(
+    suite: Suite, spec: Workload, data: Prepared, each: dict[LibraryName, list[Recipe]]
+) -> metrics.Metric:
+    if spec.metric and ":" in spec.metric:
+        label = Reader(data, "test").column("label")[:100_000]
+        return metrics.users(spec.metric, suite.folder, label, len(data.classes))
+    powers = (recipes[0].params.get("tweedie_variance_power") for recipes in each.values())
+    # 1.5 is the default of both libraries.
+    return metrics.named(spec.metric, data.task, next(filter(None, powers), 1.5))

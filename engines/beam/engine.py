@@ -1,0 +1,28 @@
+"""The `beam` engine."""
+
+from boostbench.engines import tasks
+from boostbench.engines.beam.runner import Runner
+from boostbench.engines.beam.transforms import OnEachWorker, TrainModel
+from boostbench.engines.job import Job
+from boostbench.engines.placing import Placing, check_together
+from boostbench.engines.settings import Settings
+
+
+class BeamEngine(Placing):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def start(self, job: Job) -> None:
+        check_together(job)
+        self._runner = Runner(self._settings, job, [])
+        self.setup = self._runner.setup
+
+    def place(self, task: tasks.Task, job: Job) -> None:
+        step = TrainModel(job) if task is tasks.fit_together else OnEachWorker(task, job)
+        self._runner.run(lambda pipeline: pipeline | step)
+
+    def lost(self) -> str | None:
+        return self._runner.lost()
+
+    def stop(self) -> None:
+        self._runner.close()

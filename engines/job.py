@@ -1,0 +1,124 @@
+"""What an engine is asked to do, and what it says of having done it."""
+
+from typing import Any, Literal, NamedTuple, Protocol
+
+from boostbench.datasets.prepared import Frozen, PartName, Prepared
+from boostbench.engines.rows import Reader, Rows
+
+LibraryName = Literal["xgboost", "lightgbm"]
+
+
+class Recipe(Frozen):
+    """How to train one model."""
+
+    name: str | None = None
+    """The point of the grid, if there is one."""
+    params: dict[str, Any]
+    """In the library's own names."""
+    rounds: int
+    early_stopping: int | None = None
+    bin_sample: int
+
+
+class Unit(NamedTuple):
+    """One of a job's models."""
+
+    number: int
+    name: str
+    group: int | None
+    recipe: Recipe
+
+
+class Job(Frozen):
+    """Everything that a fit and a predict need, as values and URIs, so that it can travel."""
+
+    data: Prepared
+    library: LibraryName
+    recipes: list[Recipe]
+    workers: int
+    threads: int = 1
+    staging: str
+    """A folder or URI that every worker can reach. Each fit needs a new one."""
+    deadline: float = 120
+    """Seconds that a rank waits for its peers. Long enough for a runner to place them."""
+    loopback: bool = True
+    """Whether all ranks are on one machine."""
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.recipes[0].params
+
+    @property
+    def rounds(self) -> int:
+        return self.recipes[0].rounds
+
+    @property
+    def cores(self) -> int:
+        return self.workers * self.threads
+
+    @property
+    def many(self) -> bool:
+        """Whether the job is many independent models, as opposed to one that ranks share."""
+        return bool(self.data.groups) or self.recipes[0].name is not None
+
+    def units(self) -> list[Unit]:
+        groups: list[tuple[int | None, str | None]] = [
+            (index, group.name) for index, group in enumerate(self.data.groups) if not group.skipped
+        ]
+        units: list[Unit] = []
+        for recipe in self.recipes:
+            for index, group in groups or [(None, None)]:
+                name = " · ".join(part for part in (group, recipe.name) if part is not None)
+                units.append(Unit(len(units), name, index, recipe))
+        return units
+
+    def span(self, part: PartName, unit: Unit | None = None) -> range:
+        """The rows of a part that belong to one model, or all of them."""
+        if unit is None or unit.group is None:
+            return range(self.data.parts[part].rows if part in self.data.parts else 0)
+        return range(*self.data.groups[unit.group].spans.get(part, (0, 0)))
+
+    def read(self, part: PartName, unit: Unit | None = None) -> Rows:
+        """Read the `train`, `valid` or `test` rows into memory."""
+        return Reader(self.data, part, self.cores).read(self.span(part, unit))
+
+
+class RankReport(Frozen):
+    """What a worker says of one task."""
+
+    rank: int
+    host: str
+    pid: int
+    rows: int
+    cpu: float
+    peak_memory: int
+    versions: dict[str, str]
+    phases: dict[str, float]
+    trees: dict[int, int]
+    """By the model's number."""
+
+
+class Account(Frozen):
+    """What an engine says of a fit, once the clocks have stopped. None is "unknown"."""
+
+    rows: int | None = None
+    """How many training rows were used, summed over the models."""
+    trees: dict[int, int] = {}
+    ranks: list[RankReport] = []
+    phases: dict[str, float] = {}
+    cpu: float | None = None
+    """The workers' own count, which stands in where the harness cannot see them."""
+    params: dict[str, Any] | None = None
+    """As a wrapper received them, where that is not as the job has them."""
+    setup: dict[str, str] = {}
+    caveats: list[str] = []
+
+
+class Engine(Protocol):
+    """Trains and predicts. It may also have `start(job)`, `stop()` and `account(job, model)`."""
+
+    def fit(self, job: Job) -> Any:
+        """Train, and return whatever `predict` needs."""
+
+    def predict(self, job: Job, model: Any) -> Any:
+        """Return one prediction for each test row, or None after writing them to staging."""

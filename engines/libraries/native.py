@@ -1,0 +1,199 @@
+"""What each library calls things, and what it cannot do. Importing this imports neither library."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from boostbench.datasets.prepared import Task
+
+
+class Objective(NamedTuple):
+    task: Task
+    link: str
+    common: str | None = None
+    """Its name in `params`."""
+    by_sums: bool = True
+    """Whether sums over rows decide the model. Quantiles cannot be pooled from the ranks' own."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    title: str
+    objectives: dict[str, Objective]
+    """The first of each task is its default."""
+    objective_aliases: dict[str, str]
+    aliases: Callable[[], dict[str, str]]
+    """Every name that the library or its scikit-learn wrapper accepts, and its main name."""
+    rounds: str
+    early_stopping: str
+    metric: str
+    metrics: dict[str, str]
+    """The library's counterparts to our metrics, for early stopping."""
+    fixed: dict[str, Any]
+    """Given in every fit, unless the user says otherwise."""
+    ignored: frozenset[str]
+    """These change no model, or are the harness's to set."""
+    refused: dict[str, tuple[tuple[Any, ...], str]]
+    """For a parameter, the values that are accepted and the reason against the others."""
+    serial: dict[str, tuple[tuple[Any, ...], str]]
+    """The same, for one model on several workers."""
+
+
+def _xgboost_aliases() -> dict[str, str]:
+    names = """
+        base_score booster callbacks colsample_bylevel colsample_bynode colsample_bytree device
+        disable_default_eval_metric early_stopping_rounds enable_categorical eval_metric
+        feature_types feature_weights gamma gpu_id grow_policy huber_slope importance_type
+        interaction_constraints learning_rate max_bin max_cached_hist_node max_cat_threshold
+        max_cat_to_onehot max_delta_step max_depth max_leaves min_child_weight missing
+        monotone_constraints multi_strategy normalize_type nthread num_boost_round num_class
+        num_parallel_tree objective one_drop predictor quantile_alpha rate_drop reg_alpha
+        reg_lambda sample_type sampling_method scale_pos_weight seed seed_per_iteration silent
+        skip_drop subsample tree_method tweedie_variance_power use_label_encoder
+        validate_parameters verbosity
+    """
+    return {name: name for name in names.split()} | {
+        "alpha": "reg_alpha",
+        "eta": "learning_rate",
+        "lambda": "reg_lambda",
+        "min_split_loss": "gamma",
+        "n_estimators": "num_boost_round",
+        "n_jobs": "nthread",
+        "num_round": "num_boost_round",
+        "random_state": "seed",
+    }
+
+
+def _lightgbm_aliases() -> dict[str, str]:
+    from lightgbm.basic import _ConfigAliases
+
+    known = _ConfigAliases._get_all_param_aliases()
+    wrapper = {name: name for name in ("class_weight", "importance_type", "silent")}
+    return wrapper | {alias: main for main, aliases in known.items() for alias in aliases}
+
+
+_NO_GPU = "GPUs are not supported yet"
+_BY_SUITE = "the workload's own keys say what each column is"
+
+XGBOOST = Dialect(
+    title="XGBoost",
+    objectives={
+        "binary:logistic": Objective("binary", "logistic"),
+        "multi:softprob": Objective("multiclass", "softmax"),
+        "reg:squarederror": Objective("regression", "identity", "squared_error"),
+        "reg:tweedie": Objective("regression", "exp", "tweedie"),
+        "count:poisson": Objective("regression", "exp", "poisson"),
+        "reg:gamma": Objective("regression", "exp", "gamma"),
+        "reg:pseudohubererror": Objective("regression", "identity"),
+        "reg:squaredlogerror": Objective("regression", "identity"),
+        "reg:logistic": Objective("regression", "logistic"),
+        "reg:quantileerror": Objective("regression", "identity", "quantile", by_sums=False),
+        "reg:absoluteerror": Objective("regression", "identity", "absolute_error", by_sums=False),
+    },
+    # `multi:softmax` trains the same model, but predicts classes, which cannot be scored.
+    objective_aliases={"reg:linear": "reg:squarederror", "multi:softmax": "multi:softprob"},
+    aliases=_xgboost_aliases,
+    rounds="num_boost_round",
+    early_stopping="early_stopping_rounds",
+    metric="eval_metric",
+    metrics={"auc": "auc", "pr_auc": "aucpr", "rmse": "rmse", "mae": "mae", "wape": "mae"},
+    fixed={"tree_method": "hist"},
+    ignored=frozenset(
+        [
+            "enable_categorical",
+            "importance_type",
+            "nthread",
+            "num_class",
+            "predictor",
+            "silent",
+            "use_label_encoder",
+            "validate_parameters",
+            "verbosity",
+        ]
+    ),
+    refused={
+        "device": (("cpu",), _NO_GPU),
+        "gpu_id": ((-1,), _NO_GPU),
+        "tree_method": (("hist", "auto"), f"only `hist` can share its bins, and {_NO_GPU}"),
+        "booster": (("gbtree", "dart"), "a linear booster differs with every worker count"),
+        "multi_strategy": (("one_output_per_tree",), "XGBoost calls vector leaves experimental"),
+        "missing": ((), "missing values are empty cells or NaN; mark them so in the data"),
+        "callbacks": ((), "code cannot be given in a suite"),
+        "feature_types": ((), _BY_SUITE),
+        "feature_weights": ((), "they belong to a DMatrix, which not every engine exposes"),
+    },
+    serial={},
+)
+
+LIGHTGBM = Dialect(
+    title="LightGBM",
+    objectives={
+        "binary": Objective("binary", "logistic"),
+        "cross_entropy": Objective("binary", "logistic"),
+        "multiclass": Objective("multiclass", "softmax"),
+        "regression": Objective("regression", "identity", "squared_error"),
+        "tweedie": Objective("regression", "exp", "tweedie"),
+        "poisson": Objective("regression", "exp", "poisson"),
+        "gamma": Objective("regression", "exp", "gamma"),
+        "huber": Objective("regression", "identity"),
+        "fair": Objective("regression", "identity"),
+        "quantile": Objective("regression", "identity", "quantile", by_sums=False),
+        "regression_l1": Objective("regression", "identity", "absolute_error", by_sums=False),
+        "mape": Objective("regression", "identity", by_sums=False),
+    },
+    objective_aliases={
+        **dict.fromkeys(["regression_l2", "l2", "mean_squared_error", "mse"], "regression"),
+        **dict.fromkeys(["l2_root", "root_mean_squared_error", "rmse"], "regression"),
+        **dict.fromkeys(["l1", "mean_absolute_error", "mae"], "regression_l1"),
+        "mean_absolute_percentage_error": "mape",
+        "softmax": "multiclass",
+        "xentropy": "cross_entropy",
+    },
+    aliases=_lightgbm_aliases,
+    rounds="num_iterations",
+    early_stopping="early_stopping_round",
+    metric="metric",
+    metrics={
+        "auc": "auc",
+        "pr_auc": "average_precision",
+        "rmse": "rmse",
+        "mae": "l1",
+        "wape": "l1",
+    },
+    # The filter would drop features by the rows of the sample, not by all rows.
+    fixed={"deterministic": True, "feature_pre_filter": False, "verbosity": -1},
+    ignored=frozenset(
+        [
+            "importance_type",
+            "local_listen_port",
+            "machine_list_filename",
+            "machines",
+            "num_class",
+            "num_machines",
+            "num_threads",
+            "pre_partition",
+            "silent",
+            "task",
+            "time_out",
+            "tree_learner",
+            "verbosity",
+        ]
+    ),
+    refused={
+        "device_type": (("cpu",), _NO_GPU),
+        "class_weight": ((), "use `scale_pos_weight`, or a `weight` column"),
+        "reg_sqrt": ((False,), "it changes the labels; do that in the data"),
+        "sigmoid": ((1,), "predictions are scored as plain logistic probabilities"),
+        **dict.fromkeys(
+            ["categorical_feature", "label_column", "weight_column", "ignore_column"],
+            ((), _BY_SUITE),
+        ),
+    },
+    serial={
+        "linear_tree": ((False,), "LightGBM fits linear trees on one machine only"),
+        "forcedsplits_filename": (("",), "LightGBM forces splits on one machine only"),
+        "monotone_constraints_method": (("basic",), "LightGBM would silently use `basic`"),
+    },
+)
+
+DIALECTS = {"xgboost": XGBOOST, "lightgbm": LIGHTGBM}

@@ -1,0 +1,30 @@
+"""Has a library judge its own parameters, before any engine is started for nothing."""
+
+import re
+
+import numpy as np
+
+from boostbench.datasets.prepared import Prepared
+from boostbench.engines import meeting
+from boostbench.engines.job import Recipe
+from boostbench.engines.libraries import Overview, library
+from boostbench.engines.libraries.native import DIALECTS
+from boostbench.engines.rows import Reader
+from boostbench.errors import InputError
+
+ROWS = 200
+
+
+def rehearse(name: str, data: Prepared, recipe: Recipe) -> None:
+    """Train for one round on a few rows, with labels that span those of all."""
+    reader = Reader(data, "train")
+    rows, label = reader.read(range(min(ROWS, data.parts["train"].rows))), reader.column("label")
+    rows.label[:] = np.resize([label.min(), label.max()], len(rows))
+    trainer = library(name).trainer(data, recipe.model_copy(update={"rounds": 1}), 1)
+    try:
+        valid = rows if recipe.early_stopping else None
+        trainer.bin(rows, valid, Overview(rows, meeting.totals(data, rows)))
+        trainer.boost(None)
+    except Exception as error:
+        said = re.sub(r"^\[[\d:]+\] \S+: ", "", str(error).split("Stack trace:")[0])
+        raise InputError(f"{DIALECTS[name].title} says: {' '.join(said.split())[:400]}") from None

@@ -1,0 +1,31 @@
+"""Copies prepared data to an engine's staging location, for workers that cannot see our disk."""
+
+from pathlib import Path
+
+from pyarrow import fs
+
+from boostbench.datasets.prepared import Part, Prepared
+from boostbench.engines.staging import Staging, join
+
+
+def shipped(data: Prepared, location: str, folder: str) -> Prepared:
+    """Return the same data in `folder` of the location. What is there already is not sent again."""
+    staging = Staging(location)
+
+    def ship(file: str, name: str) -> str:
+        if "://" in file:
+            return file
+        target = f"{staging.root}/{name}"
+        if staging.files.get_file_info(target).size != Path(file).stat().st_size:
+            with staging.writing(name) as draft:
+                fs.copy_files(file, draft, destination_filesystem=staging.files)
+        return join(location, name)
+
+    parts = {
+        name: Part(
+            rows=part.rows,
+            files=[ship(file, f"{folder}/{name}-{i}.parquet") for i, file in enumerate(part.files)],
+        )
+        for name, part in data.parts.items()
+    }
+    return data.model_copy(update={"parts": parts})
