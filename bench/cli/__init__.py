@@ -5,11 +5,8 @@ import sys
 import typer
 
 from boostbench.cli.cache import cache
-<<<<<<< Updated upstream
 from boostbench.cli.history import history
-=======
 from boostbench.cli.listing import listing
->>>>>>> Stashed changes
 from boostbench.cli.log import log
 from boostbench.cli.run import run
 from boostbench.errors import InputError
@@ -21,12 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-<<<<<<< Updated upstream
 app.command()(history)
-=======
 app.command()(run)
 app.command("list")(listing)
->>>>>>> Stashed changes
 app.command()(log)
 app.command()(cache)
 
