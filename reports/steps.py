@@ -74,5 +74,5 @@ def _jitter(values: Values) -> float:
 def _wander(residuals: Values) -> float:
     """Return the long-run variance: on a machine that drifts, a slow stretch proves little."""
     power = residuals @ residuals
-    alike = max(residuals[1:] @ residuals[:-1] / power, 0) if power else 0
+    alike = max(float(residuals[1:] @ residuals[:-1] / power), 0) if power else 0
     return float(power / len(residuals) * (1 + alike) / (1 - alike))
