@@ -112,6 +112,8 @@ class Cell(BaseModel):
     parity: Parity | None = None
     startup: float | None = None
     peak_memory: int | None = None
+    peaks: list[int] = []
+    """In a paired run, the peak memory of each of the cell's processes."""
     cold: Sample | None = None
     samples: list[Sample] = []
     batch: int | None = None
@@ -214,6 +216,8 @@ class Results(BaseModel):
     hardware: Hardware | None = None
     git: Git | None = None
     mlflow_run_id: str | None = None
+    partner: str | None = None
+    """In a paired run, the `id` of the other side, whose samples took turns with these."""
     workloads: list[Workload] = []
     cells: list[Cell]
     folder: Path | None = Field(None, exclude=True)

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from boostbench.cli.cache import cache
+from boostbench.cli.compare import compare
 from boostbench.cli.history import history
 from boostbench.cli.listing import listing
 from boostbench.cli.log import log
@@ -21,6 +22,7 @@ app = typer.Typer(
 app.command()(history)
 app.command()(run)
 app.command("list")(listing)
+app.command()(compare)
 app.command()(log)
 app.command()(cache)
 

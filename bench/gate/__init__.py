@@ -1,0 +1,1 @@
+"""Measure two environments in turns."""

@@ -1,0 +1,1 @@
+"""Judge one run against another: pure functions of two records."""

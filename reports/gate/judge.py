@@ -1,0 +1,206 @@
+"""Compare two runs, cell by cell."""
+
+from collections import Counter
+from collections.abc import Collection
+from math import exp, isfinite
+from statistics import median
+from typing import NamedTuple
+
+from boostbench.errors import InputError
+from boostbench.reports.gate import aspects, explain, paired, stored
+from boostbench.reports.gate.record import ASPECTS, Aspect, CellComparison, Change, Comparison
+from boostbench.reports.results import Cell, CellKey, Results, Workload
+
+FALSE_ALARMS = 0.01
+"""For the whole suite: the cells share it."""
+MEMORY_SHARE = 0.1
+
+
+class Limits(NamedTuple):
+    """The smallest changes that are called worse, as fractions of the base's value."""
+
+    time: float = 0.03
+    memory: float = 0.10
+    quality: float = 0.002
+
+
+def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -> Comparison:
+    """Judge `new` against `base`. Aspects that are not `judged` are shown, but decide nothing."""
+    before, after = _by_key(base, "base"), _by_key(new, "new")
+    cells = {
+        key: _outline(base, new, before.get(key), after.get(key)) for key in {**after, **before}
+    }
+    sound = {key: (before[key], after[key]) for key, cell in cells.items() if cell.metric}
+    comparison = Comparison(
+        paired=bool(new.partner) and new.partner == base.id,
+        problem=None
+        if any(not c.skipped for c in cells.values())
+        else "No cell ran on either side.",
+        differences=explain.differences(base, new),
+        cells=list(cells.values()),
+    )
+    limits = {key: limits_of(sides[1], base, new) for key, sides in sound.items()}
+    timer = _paired_times if comparison.paired else _stored_times
+    times = timer(sound, limits, time_level(len(cells)))
+    excuses = _excuses(base, new, judged)
+    for key, sides in sound.items():
+        cell = cells[key]
+        cell.changes = {
+            "time": times.get(key, Change(verdict="unjudged", note="too few samples")),
+            "memory": aspects.memory(*sides, limits[key].memory, memory_level(len(cells))),
+            "quality": aspects.quality(*sides, *_metric(new, sides[1]), limits[key].quality),
+            "parity": aspects.parity(*sides),
+        }
+        for aspect in excuses:
+            cell.changes[aspect].verdict = "unjudged"
+            cell.changes[aspect].detectable = None
+        cell.problem = _lost(cell, excuses)
+    for key, sides in sound.items():
+        cells[key].explanation = explain.cell(cells[key], sides, comparison.cells)
+    comparison.notes = list(dict.fromkeys(excuses.values()))
+    if "time" not in excuses and not comparison.paired and times:
+        comparison.notes += _drift_notes(base, new, [sound[key] for key in times])
+    return comparison
+
+
+def time_level(cells: int) -> float:
+    return FALSE_ALARMS * (1 - MEMORY_SHARE) / max(cells, 1)
+
+
+def memory_level(cells: int) -> float:
+    return FALSE_ALARMS * MEMORY_SHARE / max(cells, 1)
+
+
+def limits_of(cell: Cell, *runs: Results) -> Limits:
+    """The defaults, overridden by what each run's suite sets for the cell's workload."""
+    limits = Limits()
+    for results in runs:
+        if workload := _workload(results, cell):
+            limits = limits._replace(**workload.thresholds.model_dump(exclude_none=True))
+    return limits
+
+
+def _by_key(results: Results, side: str) -> dict[CellKey, Cell]:
+    counts = Counter(cell.key for cell in results.cells)
+    if twice := next((cell for cell in results.cells if counts[cell.key] > 1), None):
+        raise InputError(f'The {side} run holds the cell "{twice.name}" twice. Remove one.')
+    return {cell.key: cell for cell in results.cells}
+
+
+def _workload(results: Results, cell: Cell) -> Workload | None:
+    return next((w for w in results.workloads if (w.name, w.size) == cell.key[:2]), None)
+
+
+def _metric(results: Results, cell: Cell) -> tuple[str, bool]:
+    """The metric that decides, and whether higher is better."""
+    if workload := _workload(results, cell):
+        return workload.metric, workload.higher_is_better
+    return ("auc", True) if "auc" in cell.metrics else ("rmse", False)
+
+
+def _outline(
+    base: Results, new: Results, before: Cell | None, after: Cell | None
+) -> CellComparison:
+    """Name the cell, and give it a metric only if its two sides can be compared."""
+    cell = after or before
+    assert cell is not None
+    names = cell.model_dump(include={"workload", "size", "library", "engine", "workers"})
+    outline = CellComparison(name=cell.name, **names)
+    if all(side is None or side.status == "unsupported" for side in (before, after)):
+        outline.skipped = cell.reason or "unsupported"
+    elif before is None or after is None:
+        outline.problem = f"The {'new' if before else 'base'} run lacks this cell."
+    elif problem := _broken(before, "base") or _broken(after, "new"):
+        outline.problem = problem
+    elif _other_data(base, new, before, after):
+        outline.problem = "The two runs used different data, or split it differently."
+    else:
+        outline.metric = _metric(new, after)[0]
+        outline.samples = len(before.samples), len(after.samples)
+    return outline
+
+
+def _broken(cell: Cell, side: str) -> str | None:
+    if cell.status != "ok":
+        cause = f": {cell.reason}" if cell.reason else "."
+        return f'Its status in the {side} run is "{cell.status}"{cause}'
+    if not all(isfinite(sample.total) and sample.total > 0 for sample in cell.samples):
+        return f"The {side} run holds a time that is not a positive number."
+    return None
+
+
+def _other_data(base: Results, new: Results, before: Cell, after: Cell) -> bool:
+    prints = [w.fingerprint if w else "" for w in (_workload(base, before), _workload(new, after))]
+    if all(prints):
+        return prints[0] != prints[1]
+    return bool(before.rows and after.rows) and before.rows != after.rows
+
+
+def _stored_times(
+    sound: dict[CellKey, stored.Sides], limits: dict[CellKey, Limits], level: float
+) -> dict[CellKey, Change]:
+    keys = [key for key, sides in sound.items() if min(len(c.samples) for c in sides) > 0]
+    changes = stored.times([sound[key] for key in keys], [limits[key].time for key in keys], level)
+    return dict(zip(keys, changes, strict=True))
+
+
+def _paired_times(
+    sound: dict[CellKey, stored.Sides], limits: dict[CellKey, Limits], level: float
+) -> dict[CellKey, Change]:
+    changes = {}
+    for key, sides in sound.items():
+        base, new = ([sample.total for sample in cell.samples] for cell in sides)
+        if min(len(base), len(new)) >= paired.PAIRS:
+            changes[key] = paired.time(base, new, limits[key].time, level)
+            if not paired.settled(base, new, limits[key].time, level):
+                changes[key].note = "sampling ended before the verdict was clear"
+    return changes
+
+
+def _excuses(base: Results, new: Results, judged: Collection[Aspect]) -> dict[Aspect, str]:
+    """The aspects that are not judged in any cell, each with the reason."""
+    excuses: dict[Aspect, str] = {}
+    if bool(base.suite.get("cold")) != bool(new.suite.get("cold")):
+        excuses["time"] = "Only one run was made with --cold, so times are not judged."
+    if base.hardware and new.hardware:
+        machines = [f"{h.cpu}, {h.cores} cores" for h in (base.hardware, new.hardware)]
+        if machines[0] != machines[1]:
+            excuses["time"] = excuses["memory"] = (
+                f"The runs are from different hardware ({' against '.join(machines)}), so times "
+                "and memory are not judged. `compare --run` measures both sides on one machine."
+            )
+    if base.reference != new.reference:
+        excuses["parity"] = "The runs have different reference engines, so parity is not judged."
+    left_out = [aspect for aspect in ASPECTS if aspect not in judged]
+    return excuses | dict.fromkeys(
+        left_out, f"Shown but not judged, as asked: {', '.join(left_out)}."
+    )
+
+
+def _lost(cell: CellComparison, excuses: Collection[Aspect]) -> str | None:
+    """A gate must not pass because what it judges is absent."""
+    if "time" not in excuses and cell.changes["time"].verdict == "unjudged":
+        return "There are too few samples to judge its time."
+    for aspect, name in (("quality", cell.metric), ("parity", "parity verdict")):
+        change = cell.changes[aspect]  # type: ignore[index]
+        if aspect not in excuses and (change.base is None) != (change.new is None):
+            return f"The {'base' if change.base is None else 'new'} run has no {name} for it."
+    return None
+
+
+def _drift_notes(base: Results, new: Results, cells: list[stored.Sides]) -> list[str]:
+    notes = []
+    shifts = [shift for sides in cells if (shift := stored.probe_shift(sides)) is not None]
+    if shifts:
+        notes.append(
+            f"A fixed probe took {exp(median(shifts)):.2f}× as long in the new run. "
+            "The intervals allow for that drift."
+        )
+    if len(shifts) < len(cells):
+        notes.append(
+            "Some cells have no probe of the machine that they ran on. Their drift is taken from "
+            f"the other cells or, with few cells, put at {exp(stored.BLIND_DRIFT):.1f}×."
+        )
+    if not (base.hardware and new.hardware):
+        notes.append("A run does not name its hardware. The times assume that it was the same.")
+    return notes

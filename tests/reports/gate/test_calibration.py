@@ -1,0 +1,42 @@
+"""The figures that docs/compare.md gives, from fewer replays."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from boostbench.reports.gate import paired
+
+HERE = Path(__file__).parent
+replay = SimpleNamespace(**runpy.run_path(str(HERE.parents[2] / "benchmarks" / "calibrate.py")))
+
+
+def test_the_paired_gate_is_quiet_and_catches_small_slowdowns():
+    trace = replay.load(HERE / "timing-noise.csv")
+    suites = [trace.in_turns() for _ in range(300)]
+    alarms, five, ten = replay.rates(replay.each(replay.paired_gate), suites, (1.05, 1.1))
+    assert alarms <= 0.01
+    assert five >= 0.85
+    assert ten >= 0.98
+
+
+@pytest.mark.parametrize("repeats", [3, 5])
+def test_the_stored_gate_is_quiet_without_probes(repeats):
+    trace = replay.load(HERE / "timing-noise.csv")
+    alarms, double = replay.rates(
+        replay.stored_gate, [trace.apart(repeats) for _ in range(500)], [2]
+    )
+    assert alarms <= 0.01
+    assert double >= 0.85
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("luck", "scatter"), [(0.1, 0.01), (0.05, 0.05), (0, 0.2)])
+def test_the_paired_gate_keeps_its_rate_over_all_looks_however_processes_differ(luck, scatter):
+    random = np.random.default_rng(0)
+    shape = 24_000, paired.MAX_TURNS, paired.PAIRS
+    ratios = np.exp(random.normal(0, luck, (*shape[:2], 1)) + random.normal(0, scatter, shape))
+    alarms = [replay.paired_gate([1.0] * cell.size, list(cell.flat)) for cell in ratios]
+    assert np.mean(alarms) * replay.CELLS <= 0.01
