@@ -7,6 +7,12 @@ from boostbench.reports import scaling, speed, stats, words
 from boostbench.reports.lineup import Lineup, cell_title, crowded, lineups, scored, verdict
 from boostbench.reports.results import Cell, Results
 
+VERDICTS = {
+    "different": "different",
+    None: "not checked",
+    "identical": "identical",
+    "equivalent": "equivalent (within training noise)",
+}
 ENDINGS = {
     "failed": "failed",
     "timeout": "timed out",
@@ -47,26 +53,20 @@ def sameness(results: Results) -> list[str]:
     """Say whether the engines trained the same models."""
     reference = results.reference
     cells = [c for c in results.cells if c.status == "ok" and c.engine != reference]
-    identical, equivalent, different, unchecked = (
-        [cell for cell in cells if verdict(cell) == kind]
-        for kind in ("identical", "equivalent", "different", None)
-    )
-    if cells and len(identical) == len(cells):
+    found = {word: [cell for cell in cells if verdict(cell) == word] for word in VERDICTS}
+    if not cells:
+        return []
+    if len(found["identical"]) == len(cells):
         engines = words.listing([reference, *(cell.engine for cell in cells)])
         return [f"The models are the same: predictions are identical on {engines}."]
-    said = []
-    if different:
-        where = _where(different, cells)
-        said.append(f"A different model from {reference}'s came out of {where}; it is not ranked.")
-    if identical:
-        said.append(f"Predictions are identical to {reference}'s on {_where(identical, cells)}.")
-    if equivalent:
-        where = _where(equivalent, cells)
-        said.append(f"The model is equivalent to {reference}'s, within training noise, on {where}.")
-    if unchecked:
-        where = _where(unchecked, cells)
-        said.append(f"The model was not checked against {reference}'s on {where}.")
-    return said
+    if found["different"]:
+        lead = "The models are not all the same, and a different one is not ranked"
+    elif found[None]:
+        lead = "The models were not all checked"
+    else:
+        lead = "The models agree"
+    parts = [f"{VERDICTS[word]} on {_where(some, cells)}" for word, some in found.items() if some]
+    return [f"{lead}. Against {reference}, they are {'; '.join(parts)}."]
 
 
 def _where(some: Sequence[Cell], every: Sequence[Cell]) -> str:

@@ -1,7 +1,7 @@
 """Parts that several figures have: a row for each cell, every sample, a legend underneath."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -69,11 +69,11 @@ def samples(axes: Axes, cells: Sequence[Cell], looks: Sequence[Look]) -> None:
     legend(axes, {"warm sample (the bar is the mean)": mark("o", MUTED), "cold run": cold})
 
 
-def mark(marker: str, colour: str, linestyle: str = "", **style: Any) -> Line2D:
+def mark(marker: str, colour: str, linestyle: Literal["", "-"] = "", **style: Any) -> Line2D:
     return Line2D([], [], marker=marker, color=colour, linestyle=linestyle, **style)
 
 
-def legend(axes: Axes, entries: dict[str, Any], columns: int = 4) -> None:
+def legend(axes: Axes, entries: dict[str, Any], columns: int = 5) -> None:
     """Put a legend under the figure, where it hides nothing."""
     handles: list[Artist] = list(entries.values())
     # Matplotlib drops a label that starts with an underscore, unless it is set afterwards.

@@ -56,11 +56,18 @@ def plot(title: str, alt: str, draw: Callable[[Axes], object], height: float = 3
         figure.suptitle("\n".join(lines), x=0.01, ha="left", size=10, weight="bold")
         draw(figure.add_subplot())
         canvas.draw()
+    return Figure(title, alt, _png(canvas))
+
+
+def _png(canvas: FigureCanvasAgg) -> bytes:
     # With a palette, the file is a third of the size and is written sooner.
-    picture = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+    full = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+    picture = full.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    # Quantizing leaves the background a shade off white, which shows against the page.
+    picture.putpalette([255 if level > 251 else level for level in picture.getpalette() or []])
     png = BytesIO()
-    picture.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(png, "PNG")
-    return Figure(title, alt, png.getvalue())
+    picture.save(png, "PNG")
+    return png.getvalue()
 
 
 def label(text: str, width: int = 30) -> str:

@@ -1,5 +1,6 @@
 """How time grows with rows, and from which size an engine beats the plain library."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -94,9 +95,12 @@ def sentences(lineups: Sequence[Lineup]) -> list[str]:
     """Name the sizes from which engines win. Nothing is extrapolated."""
     said = []
     for series in grouped(growths(lineups), lambda growth: growth.cells[0].engine):
-        if sizes := [growth.wins_from for growth in series if growth.wins_from]:
-            start = f"{series[0].cells[0].engine} beats the plain library from {min(sizes):,} rows"
-            first = sizes.count(min(sizes))
-            share = f", in {first} of its {len(series)} series of sizes" * (first < len(series))
-            said.append(f"{start} up to the largest size measured{share}.")
+        sizes = Counter(growth.wins_from for growth in series if growth.wins_from)
+        starts = [
+            f"from {size:,} rows up" + f" in {n} of {len(series)} cases" * (n < len(series))
+            for size, n in sorted(sizes.items())
+        ]
+        if starts:
+            beats = f"{series[0].cells[0].engine} beats the plain library"
+            said.append(f"Of the sizes measured, {beats} {words.listing(starts)}.")
     return said

@@ -43,9 +43,7 @@ def _contests(pool: str | None, contests: Sequence[Contest]) -> str | None:
     if not any(contest.has_spread for contest in contests):
         return NO_SPREAD if contests else None
     clause = _one(contests[0]) if len(contests) == 1 else _many(contests)
-    if pool:
-        return f"Of {pool}, {clause}."
-    return f"{clause}." if any(c.winner for c in contests) else f"T{clause[1:]}."
+    return f"On warm runs{f' of {pool}' if pool else ''}, {clause}."
 
 
 def _one(contest: Contest) -> str:
@@ -138,4 +136,4 @@ def from_cold(lineups: Sequence[Lineup]) -> list[str]:
 
 
 def _cold_sentence(clause: str) -> str:
-    return f"From cold, start-up included, {clause} (one run each, so not ranked)."
+    return f"From cold, start-up included, {clause} (one run each: not ranked)."

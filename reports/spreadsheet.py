@@ -29,9 +29,9 @@ def records(results: Results) -> list[Record]:
 
 def as_csv(rows: list[Record]) -> bytes:
     text = StringIO()
-    writer = csv.writer(text)
-    writer.writerows([_inert(name) for name in row] for row in rows[:1])
-    writer.writerows([_inert(value) for value in row.values()] for row in rows)
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    table = [names, *([row.get(name) for name in names] for row in rows)]
+    csv.writer(text).writerows([_inert(value) for value in row] for row in table)
     return text.getvalue().encode()
 
 

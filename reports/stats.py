@@ -79,6 +79,11 @@ def ratio(a: Cell, b: Cell) -> Ratio:
     rounds = [r for r in ours if r is not None and r in theirs]
     if a.batch is not None and a.batch == b.batch and len(rounds) > 1:
         return paired_ratio([ours[r] for r in rounds], [theirs[r] for r in rounds])
+    return apart(a, b)
+
+
+def apart(a: Cell, b: Cell) -> Ratio:
+    """Return the warm time of `a` over that of `b`, for cells that did not take turns."""
     totals = ([sample.total for sample in cell.samples] for cell in (a, b))
     return unpaired_ratio(*totals, drift=_drift(a, b))
 

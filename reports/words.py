@@ -36,7 +36,7 @@ def spread(summary: Summary) -> str:
 
 
 def memory(size: float) -> str:
-    return f"{size / 1e9:,.2f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+    return f"{digits(size / 1e9)} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
 def score(metric: float) -> str:
@@ -55,13 +55,14 @@ def ratio(of: Ratio) -> str:
     """The ratio and its interval, as `1.14× (1.06–1.22)`."""
     if of.interval is None:
         return times(of.value)
-    low, high = of.interval
-    # With two decimals, this interval would seem to hold 1.
-    nearest = min(abs(low - 1), abs(high - 1))
-    if (of.above_one or of.below_one) and nearest < 0.005:
-        places = min(6, _decimals(nearest, 1))
-        return f"{of.value:.{places}f}× ({low:.{places}f}–{high:.{places}f})"
-    return f"{times(of.value)} ({times(low)[:-1]}–{times(high)[:-1]})"
+    return f"{times(of.value)} ({'–'.join(map(_bound, of.interval))})"
+
+
+def _bound(factor: float) -> str:
+    # Written as 1.00, a bound would not show on which side of 1 it lies.
+    if 1e-6 < abs(factor - 1) < 0.005:
+        return f"{factor:.{_decimals(factor - 1, 1)}f}"
+    return times(factor).removesuffix("×")
 
 
 def span(factors: Sequence[float]) -> str:

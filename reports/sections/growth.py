@@ -14,7 +14,7 @@ from boostbench.reports.results import Cell
 from boostbench.reports.scaling import Growth
 from boostbench.reports.sections.sheet import Sheet, left_out
 
-MOST_FIGURES = 8
+MOST_FIGURES = 6
 Series = Sequence[Cell]
 
 

@@ -21,7 +21,7 @@ def section(sheet: Sheet) -> list[Block]:
     cells = [cell for cell in sheet.finished if cell.models]
     if not cells:
         return []
-    figures = [kind(sheet, panel) for panel in sheet.drawn() for kind in (_spread, _worst)]
+    figures = [kind(sheet, panel) for panel in sheet.drawn for kind in (_spread, _worst)]
     shown = [cell for panel in sheet.panels for cell in _one_a_library(sheet, panel)]
     return [
         Heading("Many models"),

@@ -1,5 +1,7 @@
 """The answer, and the table that it sums up."""
 
+from dataclasses import replace
+
 from boostbench.reports import answer, entries, speed, stats, words
 from boostbench.reports.document import Block, Bullets, Callout, Paragraph, Value
 from boostbench.reports.lineup import Contest, Lineup, verdict
@@ -18,10 +20,11 @@ ENGINES = {
 
 def section(sheet: Sheet) -> list[Block]:
     compared = any(lineup.contest() for lineup in sheet.lineups) and len(sheet.lineups) > 1
+    rows = [_row(sheet, lineup) for lineup in sheet.lineups]
     return [
         Paragraph(origin(sheet.results), "muted"),
         callout(sheet.results),
-        *(table(_row(sheet, lineup) for lineup in sheet.lineups) if compared else []),
+        *(table(rows, f"Each of the {len(rows):,} comparisons") if compared else []),
         Paragraph(_key(sheet), "muted"),
     ]
 
@@ -50,7 +53,7 @@ def origin(results: Results) -> str:
 
 def _row(sheet: Sheet, lineup: Lineup) -> dict[str, str | Value]:
     return sheet.where(lineup.cells[0]) | {
-        "fastest, warm": _outcome(sheet, lineup.contest()),
+        "fastest, warm": _outcome(sheet, lineup.contest(), "fewer than two to rank"),
         "of the fast paths": _outcome(sheet, lineup.contest(FAST)),
         "of the stock recipes": _outcome(sheet, lineup.contest(STOCK)),
         "from cold, one run": _cold(lineup),
@@ -58,9 +61,9 @@ def _row(sheet: Sheet, lineup: Lineup) -> dict[str, str | Value]:
     }
 
 
-def _outcome(sheet: Sheet, contest: Contest | None) -> Value:
+def _outcome(sheet: Sheet, contest: Contest | None, absent: str = "") -> Value:
     if contest is None:
-        return Value("")
+        return Value(absent, tone="muted")
     if contest.winner is None:
         return Value(speed.outcome(contest), tone="muted")
     return Value(speed.outcome(contest), colour=sheet.looks[contest.winner.engine].colour)
@@ -72,10 +75,14 @@ def _cold(lineup: Lineup) -> str:
 
 
 def _models(lineup: Lineup) -> Value:
-    """The worst verdict."""
-    found = {verdict(c) for c in lineup.cells if c.status == "ok" and c is not lineup.reference}
-    worst = [word for word in ("different", None, "equivalent", "identical") if word in found]
-    return entries.judgement(worst[0]) if worst else Value("")
+    """The worst verdict and, unless all engines have it, whose it is."""
+    cells = [c for c in lineup.cells if c.status == "ok" and c is not lineup.reference]
+    for word in ("different", None, "equivalent", "identical"):
+        if engines := [cell.engine for cell in cells if verdict(cell) == word]:
+            entry = entries.judgement(word)
+            whose = f" on {words.listing(engines)}" * (len(engines) < len(cells))
+            return replace(entry, text=entry.text + whose)
+    return Value("")
 
 
 def _key(sheet: Sheet) -> str:

@@ -11,7 +11,7 @@ from boostbench.reports.sections.sheet import Panel, Sheet
 
 VERDICTS = (
     "Identical: no prediction differs by more than a millionth. Equivalent: the same rows and "
-    "number of trees, and no further off than training noise, which is measured by refitting the "
+    "number of trees, and about as close as training noise, which is measured by refitting the "
     "reference on 95% of its rows. Different: neither."
 )
 
@@ -24,7 +24,7 @@ def section(sheet: Sheet) -> list[Block]:
     return [
         Heading("Parity"),
         Paragraph(f"Each cell's predictions against those of {reference}. {VERDICTS}", "muted"),
-        *filter(None, (_distances(sheet, panel) for panel in sheet.drawn())),
+        *filter(None, (_distances(sheet, panel) for panel in sheet.drawn)),
         *sheet.table(cells, lambda cell: columns(cell.parity)),
     ]
 
@@ -52,19 +52,19 @@ def _distances(sheet: Sheet, panel: Panel) -> Figure | None:
     def draw(axes: Axes) -> None:
         lengths = [parity.distance or 0.0 for _, parity in judged]
         looks = [sheet.looks[cell.engine] for cell, _ in judged]
-        charts.bars(axes, lengths, looks, [parity.verdict for _, parity in judged])
+        charts.bars(axes, lengths, looks, [""] * len(judged))
         noises = [(p.noise.distance, y) for y, (_, p) in enumerate(judged) if p.noise]
         if noises:
             ticks = axes.plot(*zip(*noises, strict=True), "|", color=INK, markersize=13)
             axes.set_xlim(0, max(axes.get_xlim()[1], 1.1 * max(noises)[0]))
             charts.legend(axes, {"training noise": ticks[0]})
         unit = f"RMS distance from {label(reference, 16)}'s predictions"
-        charts.rows(axes, [panel.name(cell) for cell, _ in judged], unit)
+        charts.rows(axes, names, unit)
 
     reference = sheet.results.reference
     judged = [(c, c.parity) for c in panel.finished if c.parity and c.engine != reference]
     # Bars that are all of length 0 say less than the table does.
     if all(verdict(cell) == "identical" for cell, _ in judged):
         return None
-    alt = "; ".join(f"{panel.name(cell)}: {parity.verdict}" for cell, parity in judged)
-    return plot(f"{panel.title}: parity", alt, draw, charts.height(len(judged), 1))
+    names = [f"{panel.name(c).removesuffix(' (different)')} ({p.verdict})" for c, p in judged]
+    return plot(f"{panel.title}: parity", "; ".join(names), draw, charts.height(len(judged), 1))

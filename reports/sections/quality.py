@@ -14,14 +14,19 @@ from boostbench.reports.results import Cell
 from boostbench.reports.sections.sheet import Panel, Sheet
 
 MOST_CURVES = 8
-DASHES = {"xgboost": "-", "lightgbm": "--"}
+TRAINING = "#44aa99"
+# The libraries' curves often coincide, so one is a pale band that the other shows through.
+LINES: dict[str, dict[str, Any]] = {
+    "xgboost": {"linewidth": 3.5, "alpha": 0.35},
+    "lightgbm": {"linewidth": 1.2, "linestyle": "--"},
+}
 
 
 def section(sheet: Sheet) -> list[Block]:
     if not any(cell.metrics for cell in sheet.finished):
         return []
     kinds = _against_time, _roc, _residuals, _learning
-    figures = [kind(sheet, panel) for panel in sheet.drawn() for kind in kinds]
+    figures = [kind(sheet, panel) for panel in sheet.drawn for kind in kinds]
     return [
         Heading("Quality"),
         Paragraph(
@@ -51,13 +56,10 @@ def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:
             if verdict(cell) == "different":
                 charts.note(axes, stats.warm(cell).mean, score, " different")
             key[label(cell.engine, 20)] = charts.mark(look.marker, look.colour)
-        for library in libraries:
-            filled = library == libraries[0]
-            key[f"{'filled' if filled else 'hollow'}: {library}"] = charts.mark(
-                "o", MUTED, markerfacecolor=MUTED if filled else "none"
-            )
+        fills = zip(("filled", "hollow"), libraries, strict=False)
+        axes.set_xlabel(f"warm seconds ({', '.join(f'{f}: {library}' for f, library in fills)})")
         better = "higher" if panel.workload.higher_is_better else "lower"
-        axes.set(xlabel="warm seconds", ylabel=f"{label(name)} ({better} is better)")
+        axes.set_ylabel(f"{label(name)} ({better} is better)")
         # At least 2% of the score, so that a gap in the fourth digit looks as small as it is.
         room = max(0.2 * (high - low), 0.01 * abs(high)) or 0.01
         slowest = max(stats.warm(cell).mean for cell, _ in points)
@@ -86,7 +88,7 @@ def _distinct(sheet: Sheet, cells: Sequence[Cell]) -> list[Cell]:
 
 
 def _line(sheet: Sheet, cell: Cell) -> dict[str, Any]:
-    return {"color": sheet.looks[cell.engine].colour, "linestyle": DASHES.get(cell.library, ":")}
+    return {"color": sheet.looks[cell.engine].colour, **LINES.get(cell.library, {})}
 
 
 def _roc(sheet: Sheet, panel: Panel) -> Figure | None:
@@ -131,9 +133,10 @@ def _learning(sheet: Sheet, panel: Panel) -> Figure | None:
         for cell, curve in curves:
             train, test = (np.array(part, float) for part in (curve.train, curve.test))
             style = _line(sheet, cell)
-            axes.plot(np.arange(len(train)) + 1, train, alpha=0.35, **style)
+            axes.plot(np.arange(len(train)) + 1, train, **style | {"color": TRAINING})
             (key[panel.name(cell)],) = axes.plot(np.arange(len(test)) + 1, test, **style)
-        axes.set(xlabel="round", ylabel=f"{label(name)} (test dark, training pale)")
+        key["on the training rows"] = charts.mark("", TRAINING, "-")
+        axes.set(xlabel="round", ylabel=f"{label(name)} on the test rows")
         charts.legend(axes, key)
 
     cells = _distinct(sheet, [cell for cell in panel.finished if cell.curves])

@@ -7,16 +7,17 @@ from typing import Any
 import tomli_w
 
 from boostbench.reports import words
-from boostbench.reports.document import Block, Code, Details, Heading, Paragraph, Table
+from boostbench.reports.document import Block, Bullets, Code, Details, Heading, Paragraph, Table
 from boostbench.reports.lineup import grouped
 from boostbench.reports.results import Cell, Results
-from boostbench.reports.sections.sheet import Panel, Sheet, table
+from boostbench.reports.sections.sheet import Panel, Sheet
 
 
 def section(sheet: Sheet) -> list[Block]:
     results = sheet.results
     blocks: list[Block] = [Code(results.command)] if results.command else []
-    blocks += table({"what": name, "was": fact} for name, fact in facts(results).items())
+    if known := facts(results):
+        blocks.append(Bullets([f"{name}: {fact}" for name, fact in known.items()]))
     if results.suite:
         suite = Code(tomli_w.dumps(_without_nulls(results.suite)))
         blocks.append(Details("The suite, with the options applied", [suite]))
@@ -38,13 +39,13 @@ def facts(results: Results) -> dict[str, str]:
     found = {}
     if hardware := results.hardware:
         cores = words.count(hardware.cores, "core")
-        found["hardware"] = f"{hardware.cpu}, {cores}, {words.memory(hardware.memory)}"
-        found["system"] = hardware.system
+        found["Hardware"] = f"{hardware.cpu}, {cores}, {words.memory(hardware.memory)}"
+        found["System"] = hardware.system
     if git := results.git:
         branch = f" on {git.branch}" if git.branch else ""
-        found["commit"] = f"{git.commit}{branch}{', with uncommitted changes' * git.dirty}"
+        found["Commit"] = f"{git.commit}{branch}{', with uncommitted changes' * git.dirty}"
     if results.started and results.finished:
-        found["duration"] = words.seconds((results.finished - results.started).total_seconds())
+        found["Duration"] = words.seconds((results.finished - results.started).total_seconds())
     if results.mlflow_run_id:
         found["MLflow run"] = results.mlflow_run_id
     return found
@@ -75,7 +76,7 @@ def _data(panel: Panel) -> list[Block]:
         "fingerprint": workload.fingerprint,
     }
     known = [[name, text] for name, text in found.items() if text]
-    return [Table(["what", "was"], known, panel.title), *map(Paragraph, workload.notes)]
+    return [Table(["item", "value"], known, panel.title), *map(Paragraph, workload.notes)]
 
 
 def _received(cell: Cell) -> tuple[str, str]:

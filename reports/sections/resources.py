@@ -44,7 +44,7 @@ def section(sheet: Sheet) -> list[Block]:
         said.append("The cost is that of start-up and one cold run, at the engine's hourly price.")
     if any(cell.remote for cell in cells):
         said.append("An entry is empty where workers on other machines could not be measured.")
-    figures = [_bars(sheet, panel, measure) for panel in sheet.drawn() for measure in MEASURES]
+    figures = [_bars(sheet, panel, measure) for panel in sheet.drawn for measure in MEASURES]
     return [
         Heading("Memory, CPU and cost" if priced else "Memory and CPU"),
         Paragraph(" ".join(said), "muted"),

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from boostbench.reports import colours, words
+from boostbench.reports import colours, stats, words
 from boostbench.reports.document import Block, Details, Paragraph, Table, Value
 from boostbench.reports.lineup import (
     Lineup,
@@ -17,13 +18,13 @@ from boostbench.reports.plots import label
 from boostbench.reports.results import Cell, Results, Workload
 
 # A figure takes a tenth of a second, and nobody reads hundreds. The tables hold every cell.
-DETAILED = 6
-TIMED = 24
+MOST_PANELS = 6
+MOST_CELLS = 60
 # A longer table would push the next section out of sight.
 UNFOLDED_ROWS = 30
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Panel:
     """The cells of one workload at one size: what one figure shows."""
 
@@ -62,19 +63,18 @@ class Sheet:
     def lineup(self, cell: Cell) -> Lineup:
         return self._lineups[cell.key]
 
-    def drawn(self, limit: int = DETAILED) -> list[Panel]:
-        """The panels that get figures: each workload's largest size first, then the next."""
-        series = grouped(self.panels, lambda panel: panel.workload.name)
-        places = {
-            id(panel): place
-            for panels in series
-            for place, panel in enumerate(sorted(panels, key=lambda p: -(p.workload.size or 0)))
-        }
-        chosen = sorted(self.panels, key=lambda panel: places[id(panel)])[:limit]
-        return [panel for panel in self.panels if any(panel is other for other in chosen)]
+    @cached_property
+    def drawn(self) -> list[Panel]:
+        """The panels that get figures: each workload's largest size, and the rest if few."""
+        panels = [panel for panel in self.panels if any(map(stats.timed, panel.cells))]
+        if len(panels) > MOST_PANELS or len(self.cells) > MOST_CELLS:
+            series = grouped(panels, lambda panel: panel.workload.name)
+            panels = [max(sizes, key=lambda panel: panel.workload.size or 0) for sizes in series]
+        return panels[:MOST_PANELS]
 
-    def undrawn(self, limit: int = DETAILED) -> list[Block]:
-        return left_out(limit, len(self.panels), "workloads and sizes")
+    def undrawn(self) -> list[Block]:
+        total = sum(any(map(stats.timed, panel.cells)) for panel in self.panels)
+        return left_out(len(self.drawn), total, "workloads and sizes")
 
     def where(self, cell: Cell) -> dict[str, str | Value]:
         """The columns that name a line-up, but for those that would be the same in every row."""
@@ -98,14 +98,14 @@ class Sheet:
         )
 
 
-def table(records: Iterable[dict[str, str | Value]], caption: str = "") -> list[Block]:
+def table(records: Iterable[dict[str, str | Value]], folded: str = "") -> list[Block]:
     """Make a table without empty columns, folded if it is long."""
     rows = list(records)
     names = dict.fromkeys(name for row in rows for name in row)
     header = [name for name in names if any(_text(row.get(name, "")) for row in rows)]
-    made = Table(header, [[row.get(name, "") for name in header] for row in rows], caption)
+    made = Table(header, [[row.get(name, "") for name in header] for row in rows])
     if len(rows) > UNFOLDED_ROWS:
-        return [Details(f"Table of {len(rows):,} rows", [made])]
+        return [Details(folded or f"Table of {len(rows):,} rows", [made])]
     return [made] if rows else []
 
 

@@ -9,10 +9,11 @@ from matplotlib.patches import Patch
 from boostbench.reports import charts, entries, stats, words
 from boostbench.reports.document import Block, Bullets, Details, Figure, Heading, Paragraph, Value
 from boostbench.reports.lineup import Lineup, cell_title
-from boostbench.reports.plots import MUTED, plot
+from boostbench.reports.plots import plot
 from boostbench.reports.results import Cell
-from boostbench.reports.sections.sheet import TIMED, Panel, Sheet
+from boostbench.reports.sections.sheet import Panel, Sheet, left_out
 
+FOLDED_FIGURES = 18
 STEPS = {
     "read": "reading",
     "meet": "waiting",
@@ -44,6 +45,10 @@ def section(sheet: Sheet) -> list[Block]:
     timed = [cell for cell in sheet.cells if stats.timed(cell)]
     if not timed:
         return []
+    panels = [panel for panel in sheet.panels if any(map(stats.timed, panel.cells))]
+    drawn = [panel for panel in panels if panel in sheet.drawn]
+    rest = [panel for panel in panels if panel not in drawn]
+    others = [_samples(sheet, panel) for panel in rest[:FOLDED_FIGURES]]
     return [
         Heading("Time"),
         Paragraph(
@@ -52,17 +57,19 @@ def section(sheet: Sheet) -> list[Block]:
             "and a grey one shows no measurable difference.",
             "muted",
         ),
-        *(_samples(sheet, p) for p in sheet.drawn(TIMED) if any(map(stats.timed, p.cells))),
-        *sheet.undrawn(TIMED),
+        *(_samples(sheet, panel) for panel in drawn),
+        *([Details(f"Figures for {len(others)} more", others)] if others else []),
+        *left_out(len(drawn) + len(others), len(panels), "workloads and sizes"),
         *sheet.table(sheet.cells, lambda cell: _times(sheet, cell)),
         *_caveats(sheet),
         Heading("Where the time goes", level=3),
         Paragraph(
             "Mean seconds of the warm samples, on the worker that took longest. Scheduling is the "
-            "part of a fit that no worker accounts for, and waiting is for the other workers.",
+            "part of a fit that no worker accounts for, and waiting is for the other workers. "
+            "Start-up is paid once.",
             "muted",
         ),
-        *(_steps(panel) for panel in sheet.drawn() if any(map(stats.timed, panel.cells))),
+        *(_steps(panel) for panel in drawn),
         *sheet.undrawn(),
         *sheet.table(timed, _step_times),
         *_binning(sheet),
@@ -135,7 +142,7 @@ def _steps(panel: Panel) -> Figure:
                 key[step] = Patch(color=colour)
         starts = [cell.startup or 0.0 for cell in cells]
         axes.barh(range(len(cells)), starts, 0.66, ends, **START_UP)
-        key["start-up, once"] = Patch(**START_UP | {"edgecolor": MUTED})
+        key["start-up"] = Patch(**START_UP)
         breaks = [(cell.library, cell.workers) for cell in cells]
         charts.rows(axes, [panel.name(cell) for cell in cells], "seconds", breaks)
         axes.set_xlim(0, 1.03 * max(map(sum, zip(ends, starts, strict=True))))
