@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from boostbench.reports import stats
+from boostbench.reports import stats, words
 from boostbench.reports.lineup import Lineup, grouped
 from boostbench.reports.results import Cell
 

@@ -66,7 +66,9 @@ def document(runs: Sequence[Run], likenesses: Sequence[Likeness]) -> Document:
 
 
 def answer(runs: Sequence[Run], likenesses: Sequence[Likeness]) -> Callout:
-    said = [_models(run, [like for like in likenesses if like.match.run is run]) for run in runs[1:]]
+    said = [
+        _models(run, [like for like in likenesses if like.match.run is run]) for run in runs[1:]
+    ]
     ratios: dict[tuple[str, str], list[float]] = {}
     for cells in _across(runs).values():
         for run, base_run, ratio in _ratios(cells):

@@ -1,6 +1,7 @@
 """Results as one flat row for each cell, for CSV and pandas."""
 
 import csv
+from collections.abc import Iterable
 from io import StringIO
 from statistics import fmean
 
@@ -30,7 +31,7 @@ def records(results: Results) -> list[Record]:
 def as_csv(rows: list[Record]) -> bytes:
     text = StringIO()
     names = list(dict.fromkeys(name for row in rows for name in row))
-    table = [names, *([row.get(name) for name in names] for row in rows)]
+    table: list[Iterable[object]] = [names, *([row.get(name) for name in names] for row in rows)]
     csv.writer(text).writerows([_inert(value) for value in row] for row in table)
     return text.getvalue().encode()
 

@@ -9,6 +9,7 @@ from boostbench.cli.compare import compare
 from boostbench.cli.history import history
 from boostbench.cli.listing import listing
 from boostbench.cli.log import log
+from boostbench.cli.report import report
 from boostbench.cli.run import run
 from boostbench.errors import InputError
 
@@ -23,6 +24,7 @@ app.command()(history)
 app.command()(run)
 app.command("list")(listing)
 app.command()(compare)
+app.command()(report)
 app.command()(log)
 app.command()(cache)
 

@@ -11,6 +11,7 @@ from boostbench.reports.results import (
     Git,
     Hardware,
     ModelScore,
+    Noise,
     Parity,
     Results,
     Rows,
@@ -18,6 +19,7 @@ from boostbench.reports.results import (
     Workload,
 )
 
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "a|b", "$x_1$"]
 ENGINES = ["local", "beam", "spark", "beam-rows", "spark-ml"]
 LIBRARIES = ["xgboost", "lightgbm"]
 # Seconds of start-up, seconds for each job, and a factor on the time for each row.
@@ -143,3 +145,27 @@ def many_models(names, engine="local", **fields):
     train, test = ([floor + 9 * 0.96**n for n in range(100)] for floor in (36.0, 40.1))
     made = {"metrics": {"rmse": 40.25}, "curves": Curves(metric="rmse", train=train, test=test)}
     return cell(engine, models=models, **made | fields)
+
+
+def troubled(folder):
+    """A run with every status, a different model, prices, a log and awkward names."""
+    groups = [*AWKWARD, *(f"store {n}" for n in range(60))]
+    made = results(
+        cell("local", price=0.4),
+        cell("beam", (1.0, 1.1, 1.0), verdict="different", price=1.2),
+        failed("spark", log="logs/spark.log"),
+        cell("spark-ml", (9.0, 9.2, 8.9), verdict="equivalent", caveats=["It makes its own bins."]),
+        failed("beam-rows", "timeout", "No sample came in 600 s."),
+        failed("spark-ml", "unavailable", f"No jar at /{'very-long/' * 20}.", library="lightgbm"),
+        failed("beam-rows", "unsupported", "The table is over 2 GB.", library="lightgbm"),
+        failed("local", "pending", None, library="lightgbm"),
+        many_models(groups, "local", workload=AWKWARD[0]),
+        many_models(groups, "spark", workload=AWKWARD[0], times=(2.0, 2.1, 2.1)),
+        folder=folder,
+        finished=None,
+    )
+    made.cells[3].parity.noise = Noise(distance=0.002, gap=0.001, refits=5)
+    (folder / "logs").mkdir(parents=True, exist_ok=True)
+    lines = [*(f"line {n} {'x' * 200}" for n in range(500)), "\x1b[31mMemoryError: <b>rank 1</b>"]
+    (folder / "logs/spark.log").write_text("\n".join(lines))
+    return made
