@@ -23,6 +23,8 @@ from boostbench.reports.document import (
 )
 
 STYLES: dict[Tone | None, str] = {"good": "green", "bad": "bold red", "muted": "dim", None: ""}
+# A file or a CI log has no width, and Rich would take it for 80 columns.
+LOG_WIDTH = 160
 
 
 def render(document: Document, console: Console) -> None:
@@ -50,19 +52,22 @@ def _blocks(blocks: Sequence[Block], console: Console) -> None:
                 console.print()
                 if block.caption:
                     console.print(_text(block.caption, "bold"), soft_wrap=True)
-                console.print(_table(block))
+                console.print(_table(block, console), crop=False)
             case Details(summary, inner):
                 _blocks([Paragraph(summary), *inner], console)
             case Callout(inner):
                 _blocks(inner, console)
 
 
-def _table(table: Table) -> rich_table.Table:
+def _table(table: Table, console: Console) -> rich_table.Table:
     grid = rich_table.Table(box=None, pad_edge=False, header_style="bold")
     for name, numeric in zip(table.header, table.numeric(), strict=True):
         grid.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
     for row in table.values():
         grid.add_row(*(_text(value.text, STYLES[value.tone]) for value in row))
+    if not console.is_terminal:
+        wide = console.options.update_width(max(console.width, LOG_WIDTH))
+        grid.width = console.measure(grid, options=wide).maximum
     return grid
 
 

@@ -23,7 +23,7 @@ from boostbench.reports.document import (
 # Only a code span keeps such a word as typed.
 ACTIVE = re.compile(r"[$@]|#\d|://|www\.|:[a-z_+-][\w+-]*:|:\d{3,}:", re.IGNORECASE)
 MARKUP = re.compile(r"[\\`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
-LIST_MARK = re.compile(r"^(\s*\d*)([-+]|(?<=\d)[.)](?= |$))")
+LIST_MARK = re.compile(r"^(?=[-+])|^\d+(?=[.)]( |$))")
 
 
 def render(document: Document, pictures: Sequence[str] = ()) -> str:
@@ -74,7 +74,7 @@ def _table(table: Table) -> str:
 
 
 def _line(text: str) -> str:
-    return LIST_MARK.sub(r"\1\\\2", _inline(text).lstrip(" "))
+    return LIST_MARK.sub(r"\g<0>\\", _inline(text).lstrip(" "))
 
 
 def _inline(text: str, in_table: bool = False) -> str:

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from boostbench.reports import answer, entries, speed, stats, words
 from boostbench.reports.console import render
-from boostbench.reports.document import Block, Document, Heading, Paragraph, Table, Value
+from boostbench.reports.document import Block, Document, Paragraph, Table, Value
 from boostbench.reports.lineup import Lineup, lineups, verdict
 from boostbench.reports.results import Cell, Results
 
@@ -16,12 +16,12 @@ def show(results: Results, console: Console) -> None:
 def summary(results: Results) -> list[Block]:
     every = lineups(results)
     blocks = [block for lineup in every for block in _lineup(lineup, results.reference)]
-    closing = answer.findings(results)
-    if len(every) == 1:
-        closing = [sentence for sentence in closing if sentence not in speed.sentences(every)]
+    # The line-ups have said who is faster.
+    told = speed.sentences(every)
+    closing = [sentence for sentence in answer.findings(results) if sentence not in told]
     return [
         *blocks,
-        Heading("In all", level=4),
+        *([Paragraph("")] if len(every) > 1 else []),
         *(Paragraph(sentence) for sentence in closing),
         *(Paragraph(sentence, "muted") for sentence in answer.limits(results)),
     ]
@@ -41,10 +41,9 @@ def _lineup(lineup: Lineup, reference: str) -> list[Block]:
         ]
         for cell in cells
     ]
-    said = speed.sentences([lineup])
     return [
         Table(header, rows),
-        *([Paragraph(" ".join(said))] if said else []),
+        *map(Paragraph, speed.sentences([lineup])),
         *(remark for cell in cells for remark in _remarks(cell)),
     ]
 

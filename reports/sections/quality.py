@@ -133,7 +133,7 @@ def _learning(sheet: Sheet, panel: Panel) -> Figure | None:
         for cell, curve in curves:
             train, test = (np.array(part, float) for part in (curve.train, curve.test))
             style = _line(sheet, cell)
-            axes.plot(np.arange(len(train)) + 1, train, **dict(style, color=TRAINING))
+            axes.plot(np.arange(len(train)) + 1, train, **style)[0].set_color(TRAINING)
             (key[panel.name(cell)],) = axes.plot(np.arange(len(test)) + 1, test, **style)
         key["on the training rows"] = charts.mark("", TRAINING, "-")
         axes.set(xlabel="round", ylabel=f"{label(name)} on the test rows")

@@ -83,7 +83,7 @@ def results(*cells, **fields):
             target="arr_delay" if name in scored else "late",
             metric="rmse" if name in scored else "auc",
             higher_is_better=name not in scored,
-            fingerprint=f"{name}-{size}",
+            fingerprint=f"{name}-{size or 'all'}",
             features=["month", "hour", "distance", "carrier", "dest"],
             categorical=["carrier", "dest"],
             classes=[] if name in scored else ["no", "yes"],

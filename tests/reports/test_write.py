@@ -123,7 +123,8 @@ def test_what_is_unknown_of_a_remote_cell_is_not_zero():
 def test_speed_up_and_rows_have_figures_and_tables():
     made = made_up.suite(["late"], ["local", "spark"], workers=(1, 16), sizes=(10**5, 10**7))
     over_workers, over_rows = blocks(growth, made, Table)
-    assert rows(over_workers)[0]["speed-up"].startswith("7.")
+    one, sixteen = (sum(s.total for s in c.samples) for c in made.cells[:2])
+    assert rows(over_workers)[0]["speed-up"].startswith(f"{one / sixteen:.2f}× (")
     assert rows(over_workers)[0]["note"] == "more workers than cores"
     assert rows(over_rows)[1]["beats the plain library"].startswith("from 10,000,000 rows; the")
     assert len(blocks(growth, made, Figure)) == 8
