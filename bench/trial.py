@@ -105,12 +105,17 @@ class Trial:
 
     def take_cold(self) -> None:
         """Start, take the first sample, and record all that later samples do not change."""
-        startup = self.start()
+        self.cell.startup = self.start()
+        self.take_first()
+
+    def take_first(self) -> int | None:
+        """Take a started process's first sample, and return its peak. The cell keeps the first."""
         with self._take(self._job, watch=True) as taken:
-            self._ask("keep")
-            self._record(taken)
-        self.cell.startup, self.cell.peak_memory = startup, taken.peak_memory
-        self.cell.cold = taken.sample
+            if self.cell.cold is None:
+                self._ask("keep")
+                self._record(taken)
+                self.cell.cold, self.cell.peak_memory = taken.sample, taken.peak_memory
+        return taken.peak_memory
 
     def warm_up(self) -> None:
         """Start again, and take a sample that does not count."""

@@ -1,5 +1,6 @@
 """`boostbench compare`."""
 
+import signal
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +12,9 @@ from boostbench.errors import InputError, suggest
 if TYPE_CHECKING:
     from boostbench.reports.gate.record import Aspect, Comparison
 
+# Enough for three turns of a small suite on every engine, and no longer than a job may wait.
+BUDGET = 600
+
 
 class Format(StrEnum):
     terminal = "terminal"
@@ -18,39 +22,61 @@ class Format(StrEnum):
     json = "json"
 
 
+def _option(metavar: str, help: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, help=help)
+
+
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", show_default=False)],
     new: Annotated[str, typer.Argument(metavar="NEW", show_default=False)],
+    run: Annotated[str | None, _option("SUITE", "Measure both sides now, in turns.")] = None,
+    budget: Annotated[
+        float | None, _option("SECONDS", f"With --run: when to stop sampling.  [default: {BUDGET}]")
+    ] = None,
+    engines: Annotated[str | None, _option("A,B", "With --run: the engines.")] = None,
+    libraries: Annotated[str | None, _option("A,B", "With --run: the libraries.")] = None,
+    workers: Annotated[str | None, _option("1,2", "With --run: the worker counts.")] = None,
+    rows: Annotated[str | None, _option("100k,1M", "With --run: the sizes.")] = None,
     only: Annotated[
-        str | None,
-        typer.Option(metavar="A,B", help="Judge only these of time, memory, quality and parity."),
+        str | None, _option("A,B", "Judge only these of time, memory, quality and parity.")
     ] = None,
     form: Annotated[Format, typer.Option("--format", help="What to print.")] = Format.terminal,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Write comparison.html, .md and .json here."),
-    ] = None,
+    out: Annotated[Path | None, _option("DIR", "Write comparison.html, .md and .json.")] = None,
 ) -> None:
     """Say whether NEW is worse than BASE in time, memory, quality or parity.
 
     Each is an output folder, its results.json, an MLflow run id, or branch:NAME for the latest run
-    of a branch.
+    of a branch. With --run, each is "current", a git ref, or requirements such as "xgboost==3.1.1".
 
     Exits with 0 if nothing was shown to be worse, 1 if something was, 2 on bad input, and 3 if
     there is no verdict.
     """
-    comparison = _stored(base, new, _aspects(only))
-    comparison.base, comparison.new = base, new
+    judged = _aspects(only)
+    lists = {"engines": engines, "libraries": libraries, "workers": workers, "rows": rows}
+    options = {key: _words(text) for key, text in lists.items() if text is not None}
+    if run is not None:
+        if budget is None:
+            budget = BUDGET if {"time", "memory"} & {*judged} else 0
+        comparison, out = _paired(run, options, (base, new), budget, out, judged)
+    elif options or budget is not None:
+        raise InputError(f"--{next(iter(options), 'budget')} needs --run SUITE.")
+    else:
+        comparison = _stored(base, new, judged)
     _show(comparison, form)
     if out:
         _save(comparison, out)
+        typer.echo(f"Report: {out / 'comparison.html'}", err=True)
     raise typer.Exit(comparison.exit_code)
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
 
 
 def _aspects(only: str | None) -> "list[Aspect]":
     from boostbench.reports.gate.record import ASPECTS
 
-    names = ASPECTS if only is None else [name.strip() for name in only.split(",")]
+    names = ASPECTS if only is None else _words(only)
     for name in names:
         if name not in ASPECTS:
             raise InputError(f'--only: cannot judge "{name}". {suggest(name, ASPECTS)}')
@@ -66,8 +92,39 @@ def _stored(base: str, new: str, judged: "list[Aspect]") -> "Comparison":
     try:
         before = locate(base, like=after)
     except Missing as error:
-        return Comparison(problem=f"The baseline is missing. {error}")
-    return judge.compare(before, after, judged)
+        return Comparison(base=base, new=new, problem=f"The baseline is missing. {error}")
+    return judge.compare(before, after, judged).model_copy(update={"base": base, "new": new})
+
+
+def _paired(
+    suite: str,
+    options: dict[str, list[str]],
+    sides: tuple[str, str],
+    budget: float,
+    out: Path | None,
+    judged: "list[Aspect]",
+) -> "tuple[Comparison, Path]":
+    from boostbench.gate.run import measure
+    from boostbench.gate.sides import shown
+    from boostbench.reports.document import printable
+    from boostbench.reports.gate import judge
+    from boostbench.suite import load
+
+    def say(line: str) -> None:
+        typer.echo(printable(line), err=True)
+
+    if not budget >= 0:
+        raise InputError("--budget must be 0 or more seconds.")
+    # CI cancels a job with this signal.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        base, new = measure(load(suite, **options), sides, out, budget, say)
+    except KeyboardInterrupt:
+        raise typer.Exit(130) from None
+    comparison = judge.compare(base, new, judged)
+    comparison.base, comparison.new = map(shown, sides)
+    assert new.folder is not None
+    return comparison, out or new.folder.parent.relative_to(Path.cwd())
 
 
 def _show(comparison: "Comparison", form: Format) -> None:
