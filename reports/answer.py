@@ -58,7 +58,8 @@ def sameness(results: Results) -> list[str]:
         return []
     if len(found["identical"]) == len(cells):
         engines = words.listing([reference, *(cell.engine for cell in cells)])
-        return [f"The models are the same: predictions are identical on {engines}."]
+        which = "" if all(cell.status == "ok" for cell in results.cells) else " that finished"
+        return [f"The models{which} are the same: predictions are identical on {engines}."]
     if found["different"]:
         lead = "The models are not all the same, and a different one is not ranked"
     elif found[None]:
@@ -81,15 +82,19 @@ def endings(cells: Sequence[Cell]) -> list[str]:
     """Count the cells that are not `ok`."""
     parts = []
     for status, ending in ENDINGS.items():
-        if ended := [cell.engine for cell in cells if cell.status == status]:
+        if ended := [cell for cell in cells if cell.status == status]:
             was = ("was " if len(ended) == 1 else "were ") if status == "unsupported" else ""
-            parts.append(f"{len(ended)} {was}{ending} ({words.listing(ended)})")
+            who = words.listing(cell.engine for cell in ended)
+            if len({cell.library for cell in ended}) == 1 < len({cell.library for cell in cells}):
+                who += f" with {ended[0].library}"
+            parts.append(f"{len(ended)} {was}{ending} ({who})")
     return [f"Of {words.count(len(cells), 'cell')}, {words.listing(parts)}."] if parts else []
 
 
 def limits(results: Results) -> list[str]:
     """What a reader must not conclude."""
     ran = [cell for cell in results.cells if stats.timed(cell)]
+    every = lineups(results)
     said = []
     if any(cell.status == "pending" for cell in results.cells):
         said.append("The run is unfinished: cells that lack samples are not ranked.")
@@ -102,12 +107,12 @@ def limits(results: Results) -> list[str]:
             f"{words.count(results.hardware.cores, 'core')}: those times show contention, "
             "not scaling."
         )
-    if apart := [lineup for lineup in lineups(results) if _apart(lineup)]:
+    if apart := [lineup for lineup in every if _apart(lineup)]:
         said.append(
             f"The cells of {words.listing((lineup.title for lineup in apart), 3)} did not all take "
             "turns, so a drift in the machine's speed may have favoured some."
         )
-    return [*said, *_machines(ran)]
+    return [*said, *speed.blur(every), *_machines(ran)]
 
 
 def _apart(lineup: Lineup) -> bool:

@@ -37,6 +37,11 @@ def note(axes: Axes, x: float, y: float, text: str) -> None:
     axes.annotate(text, (x, y), size=8, color=MUTED, **place)
 
 
+def aside(axes: Axes, y: float, text: str) -> None:
+    """Write in the right margin of a row."""
+    axes.text(1.02, y, text, va="center", size=8, transform=axes.get_yaxis_transform())
+
+
 def bars(axes: Axes, lengths: Sequence[float], looks: Sequence[Look], notes: Sequence[str]) -> None:
     axes.barh(range(len(lengths)), lengths, height=0.62, color=[look.colour for look in looks])
     for y, (length, text) in enumerate(zip(lengths, notes, strict=True)):
@@ -59,8 +64,7 @@ def samples(axes: Axes, cells: Sequence[Cell], looks: Sequence[Look]) -> None:
             axes.plot(cell.cold.total, y, "x", color=INK, markersize=4.5, markeredgewidth=0.9)
             totals.append(cell.cold.total)
         longest = max(longest, *totals)
-        beside = axes.get_yaxis_transform()
-        axes.text(1.02, y, words.seconds(mean), va="center", size=8, transform=beside)
+        aside(axes, y, words.seconds(mean))
     for y, cell in enumerate(cells):
         if not stats.timed(cell):
             note(axes, 0, y, cell.status)

@@ -142,12 +142,18 @@ def _times(cells: Across) -> Columns:
     for run, base_run, ratio in _ratios(cells):
         columns[f"{run.name} vs {base_run.name}"] = Value(words.ratio(ratio), ratio.value)
     notes = [f"a different model in {run.name}" for run, c in cells if verdict(c) == "different"]
-    notes += [f"other data in {run.name}" for run, c in cells[1:] if _other_data(run, c, cells)]
+    notes += [f"other {what} in {run.name}" for run, c in cells for what in _changed(run, c, cells)]
     return columns | {"note": "; ".join(notes)}
 
 
-def _other_data(run: Run, cell: Cell, cells: Across) -> bool:
-    return bool(described(run.results, cell).fingerprint) and not same_data(run, cell, *cells[0])
+def _changed(run: Run, cell: Cell, cells: Across) -> list[str]:
+    """What the cell's workload does not share with its namesake in the first run."""
+    ours, first = described(run.results, cell), described(cells[0][0].results, cells[0][1])
+    pairs = {
+        "data": (ours.fingerprint, first.fingerprint),
+        "parameters": (ours.recipes, first.recipes),
+    }
+    return [what for what, (a, b) in pairs.items() if a and b and a != b]
 
 
 def _scores(cells: Across) -> Columns:

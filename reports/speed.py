@@ -7,13 +7,14 @@ from boostbench.reports.lineup import Contest, Lineup, grouped
 from boostbench.reports.results import FAST, STOCK, Cell
 
 POOLS = {"the fast paths": FAST, "the stock recipes": STOCK}
+WORTH_MINDING = 1.25
 TIE = "no measurable difference"
 NO_SPREAD = "With one warm sample there is no spread, so no winner is named."
 
 
 def sentences(lineups: Sequence[Lineup]) -> list[str]:
     """Say who is faster when warm, and whether distributing pays."""
-    said = [_contests(pool, _held(lineups, families)) for pool, families in POOLS.items()]
+    said = [_contests(pool, lineups, families) for pool, families in POOLS.items()]
     pays = _distributing(lineups)
     overall = _held(lineups, None)
     families = {cell.family for contest in overall for cell in contest.cells}
@@ -21,7 +22,7 @@ def sentences(lineups: Sequence[Lineup]) -> list[str]:
     rivals = families - {"local"} if pays else families
     if not any(rivals <= set(pool) for pool in POOLS.values()):
         several = len({cell.engine for contest in overall for cell in contest.cells}) > 2
-        said.append(_contests("all engines" if several else None, overall))
+        said.append(_contests("all engines" if several else None, lineups, None))
     return list(dict.fromkeys(filter(None, [*said, pays])))
 
 
@@ -39,11 +40,20 @@ def outcome(contest: Contest) -> str:
     return TIE if len(contest.cells) == 2 else f"{TIE} between {_level(contest)}"
 
 
-def _contests(pool: str | None, contests: Sequence[Contest]) -> str | None:
+def _contests(
+    pool: str | None, lineups: Sequence[Lineup], families: Sequence[str] | None
+) -> str | None:
+    contests = _held(lineups, families)
     if not any(contest.has_spread for contest in contests):
         return NO_SPREAD if contests else None
     clause = _one(contests[0]) if len(contests) == 1 else _many(contests)
-    return f"On warm runs{f' of {pool}' if pool else ''}, {clause}."
+    only = _only([lineup for lineup in lineups if lineup.contest(families)], lineups)
+    return f"On warm runs{f' of {pool}' if pool else ''}{only}, {clause}."
+
+
+def _only(some: Sequence[Lineup], lineups: Sequence[Lineup]) -> str:
+    """Keep a finding on one line-up of several from being read as a finding on all."""
+    return f" ({some[0].title} only)" if len(some) == 1 < len(lineups) else ""
 
 
 def _one(contest: Contest) -> str:
@@ -92,6 +102,7 @@ def _distributing(lineups: Sequence[Lineup]) -> str | None:
     if not gains:
         return None
     size = "these sizes" if len({cell.size for cell, _ in gains}) > 1 else "this size"
+    size += _only(judged, lineups)
     if wins := [(cell, gain) for cell, gain in gains if gain.above_one]:
         engines = list(dict.fromkeys(cell.engine for cell, _ in wins))
         beat = f"{words.listing(engines)} {'beats' if len(engines) == 1 else 'beat'}"
@@ -101,7 +112,8 @@ def _distributing(lineups: Sequence[Lineup]) -> str | None:
     lost = [lineup for lineup in judged if all(gain.below_one for _, gain in lineup.gains)]
     leads = [(lineup.gains[0][0], lineup.gains[0][1].inverse) for lineup in lost]
     if len(lost) == len(judged):
-        lead = f"the plain library is fastest, by {_by(leads)}"
+        share = f" {_share(len(lost), len(judged))}" if len(judged) > 1 else ""
+        lead = f"the plain library is fastest{share}, by {_by(leads)}"
         return f"Distributing does not pay at {size}: {lead}."
     none = f"At {size}, no engine measurably beats the plain library"
     if lost:
@@ -137,3 +149,17 @@ def from_cold(lineups: Sequence[Lineup]) -> list[str]:
 
 def _cold_sentence(clause: str) -> str:
     return f"From cold, start-up included, {clause} (one run each: not ranked)."
+
+
+def blur(lineups: Sequence[Lineup]) -> list[str]:
+    """Say how large a difference the ties could hide, if it is one that a reader would mind."""
+    margins = [
+        margin
+        for families in (*POOLS.values(), None)
+        for contest in _held(lineups, families)
+        for margin in contest.margins
+    ]
+    hidden = max((m.interval[1] for m in margins if m.interval and not m.above_one), default=1.0)
+    if hidden < WORTH_MINDING:
+        return []
+    return [f"Noise could hide differences of up to {words.times(hidden)}: use more --repeats."]

@@ -14,6 +14,8 @@ from boostbench.reports.results import Cell
 from boostbench.reports.sections.sheet import Panel, Sheet
 
 MOST_CURVES = 8
+# The key of `Cell.setup` that names the model whose scores stand for a grid.
+BEST_POINT = "best of the grid"
 TRAINING = "#44aa99"
 # The libraries' curves often coincide, so one is a pale band that the other shows through.
 LINES: dict[str, dict[str, Any]] = {
@@ -42,7 +44,8 @@ def section(sheet: Sheet) -> list[Block]:
 
 def _scores(cell: Cell) -> dict[str, str | Value]:
     scores = {words.metric(name): entries.score(cell, name) for name in cell.metrics}
-    return {"trees": words.value(cell.trees), **scores}
+    point = cell.setup.get(BEST_POINT, "")
+    return {"trees": words.value(cell.trees), BEST_POINT: point, **scores}
 
 
 def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:

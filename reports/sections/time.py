@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from boostbench.reports import charts, entries, stats, words
 from boostbench.reports.document import Block, Bullets, Details, Figure, Heading, Paragraph, Value
 from boostbench.reports.lineup import Lineup, cell_title
-from boostbench.reports.plots import plot
+from boostbench.reports.plots import MUTED, plot
 from boostbench.reports.results import Cell
 from boostbench.reports.sections.sheet import Panel, Sheet, left_out
 
@@ -34,8 +34,8 @@ COLOURS = {
     "predicting": "#eeaabb",
 }
 START_UP: dict[str, Any] = {
-    "facecolor": "white",
-    "edgecolor": "#b4bcc6",
+    "facecolor": "#f4f7fa",
+    "edgecolor": "#9aa3ad",
     "hatch": "////",
     "linewidth": 0,
 }
@@ -57,7 +57,7 @@ def section(sheet: Sheet) -> list[Block]:
             "and a grey one shows no measurable difference.",
             "muted",
         ),
-        *(_samples(sheet, panel) for panel in drawn),
+        *filter(None, (kind(sheet, panel) for panel in drawn for kind in (_samples, _from_cold))),
         *([Details(f"Figures for {len(others)} more", others)] if others else []),
         *left_out(len(drawn) + len(others), len(panels), "workloads and sizes"),
         *sheet.table(sheet.cells, lambda cell: _times(sheet, cell)),
@@ -113,6 +113,23 @@ def _samples(sheet: Sheet, panel: Panel) -> Figure:
     return plot(f"{panel.title}: time to fit and predict", alt, draw, charts.height(len(cells), 1))
 
 
+def _from_cold(sheet: Sheet, panel: Panel) -> Figure | None:
+    def draw(axes: Axes) -> None:
+        looks = [sheet.looks[cell.engine] for cell in cells]
+        charts.bars(axes, totals, looks, [words.seconds(total) for total in totals])
+        axes.barh(range(len(cells)), [cell.startup or 0.0 for cell in cells], 0.64, **START_UP)
+        charts.rows(axes, names, "seconds", [(cell.library, cell.workers) for cell in cells])
+        charts.legend(axes, {"start-up": Patch(**START_UP), "cold run": Patch(color=MUTED)})
+
+    cells = [cell for cell in panel.cells if stats.timed(cell) and stats.from_cold(cell)]
+    if not cells:
+        return None
+    totals = [stats.from_cold(cell) or 0.0 for cell in cells]
+    names = [panel.name(cell) for cell in cells]
+    alt = "; ".join(f"{name}: {words.seconds(t)}" for name, t in zip(names, totals, strict=True))
+    return plot(f"{panel.title}: time from cold", alt, draw, charts.height(len(cells), 1))
+
+
 def split(cell: Cell) -> dict[str, float]:
     """Divide the mean warm time into steps, which add up to fit and predict."""
     fit = fmean(sample.fit for sample in cell.samples)
@@ -128,11 +145,13 @@ def split(cell: Cell) -> dict[str, float]:
 
 def _step_times(cell: Cell) -> dict[str, str | Value]:
     steps = split(cell)
-    return {step: words.value(steps.get(step), "{:,.2f} s".format) for step in COLOURS}
+    times = {"start-up": cell.startup} | {step: steps.get(step) for step in COLOURS}
+    return {step: words.value(time, "{:,.2f} s".format) for step, time in times.items()}
 
 
 def _steps(panel: Panel) -> Figure:
     def draw(axes: Axes) -> None:
+        unit = "seconds of a warm run (+ start-up)"
         ends = [0.0] * len(cells)
         key = {}
         for step, colour in COLOURS.items():
@@ -140,12 +159,13 @@ def _steps(panel: Panel) -> Figure:
                 axes.barh(range(len(cells)), lengths, 0.66, ends, color=colour, linewidth=0)
                 ends = [end + length for end, length in zip(ends, lengths, strict=True)]
                 key[step] = Patch(color=colour)
-        starts = [cell.startup or 0.0 for cell in cells]
-        axes.barh(range(len(cells)), starts, 0.66, ends, **START_UP)
-        key["start-up"] = Patch(**START_UP)
+        # Drawn to scale, start-up would often leave no room for the steps.
+        for y, cell in enumerate(cells):
+            if cell.startup is not None:
+                charts.aside(axes, y, f"+ {words.seconds(cell.startup)}")
         breaks = [(cell.library, cell.workers) for cell in cells]
-        charts.rows(axes, [panel.name(cell) for cell in cells], "seconds", breaks)
-        axes.set_xlim(0, 1.03 * max(map(sum, zip(ends, starts, strict=True))))
+        charts.rows(axes, [panel.name(cell) for cell in cells], unit, breaks)
+        axes.set_xlim(0, 1.02 * max(ends) or 1)
         charts.legend(axes, key)
 
     cells = [cell for cell in panel.cells if stats.timed(cell)]

@@ -197,3 +197,18 @@ def test_a_crossing_beyond_the_sizes_measured_is_not_claimed():
 def test_neither_part_of_a_fitted_line_is_negative(times):
     line = scaling.fit([10**n for n in range(3, 3 + len(times))], times)
     assert min(line.fixed, line.per_row) >= 0
+
+
+def test_a_finding_on_one_library_is_not_told_of_both():
+    cells = [cell(engine, about(n + 2)) for n, engine in enumerate(ENGINES[:3])]
+    cells += [cell(library="lightgbm"), *(failed(e, library="lightgbm") for e in ENGINES[1:3])]
+    text = said(*cells)
+    assert text.count("(late · xgboost · 2 workers only)") == 2
+    assert "The models that finished are the same" in text
+    assert "2 failed (beam and spark with lightgbm)" in text
+
+
+def test_a_tie_from_noisy_samples_says_what_it_could_hide():
+    noisy = cell("beam", [2.0, 4.0, 3.3]), cell("spark", [4.0, 2.0, 3.0])
+    assert "Noise could hide differences of up to 5.30×" in said(*noisy)
+    assert "Noise" not in said(cell("beam", about(3)), cell("spark", about(3, -1)))

@@ -34,7 +34,7 @@ def test_twelve_cells_give_three_forms(tmp_path):
     assert (tmp_path / "report.html").stat().st_size < 2_000_000
     pictures = re.findall(r"^!\[.{30,}\]\((.+)\)$", (tmp_path / "report.md").read_text(), re.M)
     assert [tmp_path / name for name in pictures] == sorted(tmp_path.glob("report-figures/*"))
-    assert len(pictures) == 12
+    assert len(pictures) == 14
     with (tmp_path / "results.csv").open(newline="") as file:
         local, beam, *others = csv.DictReader(file)
     assert len(others) == 10
