@@ -23,7 +23,7 @@ from boostbench.datasets.prepared import Feature, PartName, Prepared
 from boostbench.datasets.source import Source
 from boostbench.datasets.spec import DataSpec, Split, Synthetic
 from boostbench.datasets.split import CODES, Assignment
-from boostbench.datasets.stage import Block, Stage
+from boostbench.datasets.stage import Block, Stage, staged
 from boostbench.datasets.synthetic import synthetic, synthetic_task
 from boostbench.errors import InputError
 
@@ -49,8 +49,7 @@ def build(
 def _build(
     spec: DataSpec, sources: dict[PartName, Source], rows: int | None, folder: Path, scratch: Path
 ) -> Prepared:
-    stage = Stage(spec, sources, scratch / "staged.arrow")
-    stage.fill()
+    stage = staged(spec, sources, scratch / "staged.arrow")
     labels = decide_labels(stage.target, spec)
     assignment = Assignment(stage)
     assignment.split(spec.split, labels, rows)
@@ -74,7 +73,7 @@ def _build(
         parts={part: writer.part for part, writer in writers.items()},
         groups=census.groups(parts),
         encoding=str(folder / "encoding.json"),
-        notes=notes + feature_notes,
+        notes=list(dict.fromkeys(notes + feature_notes)),
     )
 
 

@@ -3,10 +3,8 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
@@ -14,55 +12,45 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from boostbench.datasets import limits
 from boostbench.datasets.encoding import MISSING, plain
 from boostbench.datasets.files import File
+from boostbench.datasets.header import Layout, find_layout
 from boostbench.datasets.names import counted, fold, quoted
 from boostbench.datasets.source import Source
 from boostbench.datasets.spec import DataSpec
 from boostbench.errors import InputError
 
-SEPARATORS = ",;\t|"
-HEAD_BYTES = 1 << 20
-HEAD_ROWS = 100
 BLOCK_BYTES = 4 << 20
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt")
 
 
-@dataclass(frozen=True)
-class Layout:
-    separator: str
-    names: list[str]
-    titles: int
-    """How many lines of text stand above the header."""
-    start: int
-    """Where the rows begin, in bytes."""
-    fit: tuple[bool, bool, int]
-    """Greater for the likelier reading."""
-
-
 def delimited(file: File, spec: DataSpec) -> Source:
-    with _open(file, spec) as stream:
-        head = stream.read(HEAD_BYTES)
-        if len(head) == HEAD_BYTES:
-            head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
-        lines = list(io.StringIO(head.decode(), newline=""))
-    if not any(line.strip("\ufeff \t\r\n") for line in lines):
+    layout = find_layout(_first_lines(file, spec), spec.target, spec.header)
+    if layout is None:
         raise InputError(f"{file.name} is empty.")
-    layouts = [found for mark in SEPARATORS if (found := _layout(lines, mark, spec))]
-    if not layouts:
-        raise InputError(f"{file.name} has no line of column names.")
-    layout = max(layouts, key=lambda layout: layout.fit)
     notes = [f"Skipped {counted(layout.titles, 'line')} above the header of {file.name}."]
     notes *= bool(layout.titles)
 
     def read(columns: list[str]) -> Iterator[pa.Table]:
         with _open(file, spec) as stream:
             stream.read(layout.start)
-            pieces = (_without_blank_rows(piece) for piece in _pieces(stream, layout, file.name))
+            parse = _slow_pieces if layout.padded_quotes else _pieces
+            pieces = (
+                _data_rows(p, layout, file.name, notes) for p in parse(stream, layout, file.name)
+            )
             for piece in _without_total(pieces, file.name, notes):
                 yield piece.select(columns)
 
     return Source(file.name, layout.names, read, frozenset(layout.names), layout.separator, notes)
+
+
+def _first_lines(file: File, spec: DataSpec) -> list[str]:
+    with _open(file, spec) as stream:
+        head = stream.read(BLOCK_BYTES)
+        if len(head) == BLOCK_BYTES:
+            head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
+        return list(islice(io.StringIO(head.decode(), newline=""), 1000)) or [""]
 
 
 @contextmanager
@@ -79,116 +67,120 @@ def _open(file: File, spec: DataSpec) -> Iterator[pa.NativeFile]:
             ) from None
 
 
-def _layout(lines: list[str], separator: str, spec: DataSpec) -> Layout | None:
-    """Find the header: the fullest line that names the target or, failing that, the fullest."""
-    unmarked = [lines[0].removeprefix("\ufeff"), *lines[1:]]
-    reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=True)
-    rows = []
-    with suppress(csv.Error):
-        for cells in islice(reader, HEAD_ROWS):
-            if any(cells := [cell.strip() for cell in cells]):
-                rows.append((cells, reader.line_num))
-    if not rows:
-        return None
-    width = Counter(len(cells) for cells, _ in reversed(rows)).most_common(1)[0][0]
-    if spec.header:
-        return Layout(separator, spec.header, 0, 0, (True, width == len(spec.header), width))
-    target = fold(spec.target)
-
-    def likelihood(index: int) -> tuple[bool, bool, int]:
-        cells = rows[index][0]
-        named = len(cells) > 1 and target in map(fold, cells)
-        # One name may be absent, above the index that pandas and R write.
-        return named, len(cells) == width > 1, min(sum(map(bool, cells)), len(cells) - 1)
-
-    titles = max(range(len(rows)), key=likelihood)
-    if not likelihood(titles)[0]:
-        full = [i for i, (cells, _) in enumerate(rows) if 2 * sum(map(bool, cells)) > width]
-        titles = next((i for i in full if len(rows[i][0]) == width), titles)
-    cells, end = rows[titles]
-    names = [cell or f"Unnamed: {index}" for index, cell in enumerate(cells)]
-    return Layout(separator, names, titles, len("".join(lines[:end]).encode()), likelihood(titles))
-
-
 def _pieces(stream: pa.NativeFile, layout: Layout, name: str) -> Iterator[pa.Table]:
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(f" \t`{layout.separator}"):
+        if _is_filler(row.text, layout):
             return "skip"
-        ragged.append(row)
+        ragged.append(_ragged(name, row.number, row.actual_columns, row.text, layout))
         return "error"
 
+    options = {
+        "read_options": pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=BLOCK_BYTES, column_names=layout.names
+        ),
+        "parse_options": pyarrow.csv.ParseOptions(
+            delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+        ),
+        "convert_options": pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(layout.names, pa.string()),
+            null_values=MISSING,
+            strings_can_be_null=True,
+        ),
+    }
     try:
-        reader = pyarrow.csv.open_csv(
-            stream,
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=BLOCK_BYTES, column_names=layout.names
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(layout.names, pa.string()),
-                null_values=MISSING,
-                strings_can_be_null=True,
-            ),
-        )
-        for batch in reader:
-            _check_quotes(batch, layout, name)
-            yield pa.table(batch)
+        yield from map(pa.table, pyarrow.csv.open_csv(stream, **options))
     except pa.ArrowInvalid as error:
         if ragged:
-            row = ragged[0]
-            raise InputError(
-                f"{name}: row {row.number:,} has {counted(row.actual_columns, 'cell')}, but there "
-                f"are {row.expected_columns} columns: {quoted(row.text)}. Mend or remove the row."
-            ) from None
+            raise ragged[0] from None
         if "straddl" in str(error):
             raise InputError(f"{name}: a quote is not closed, or a row is over 4 MB.") from None
         if "Empty CSV" not in str(error):
             raise
 
 
-def _check_quotes(batch: pa.RecordBatch, layout: Layout, name: str) -> None:
-    """Refuse a cell that has swallowed the rows after it, through a quote that is not closed."""
-    for column, cells in zip(layout.names, batch.columns, strict=True):
-        data = cells.buffers()[2]
-        if data is None or not (np.frombuffer(data, np.uint8) == ord("\n")).any():
-            continue
-        for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
-            counts = [line.count(layout.separator) for line in re.split("\r?\n", cell)]
-            whole = counts[1:-1] or [counts[0] + counts[-1]]
-            if set(whole) == {len(layout.names) - 1} and len(counts) > 2:
-                raise InputError(
-                    f'{name}: a quote in column "{column}" is not closed, so that one cell holds '
-                    f"{len(counts) - 1:,} rows: {quoted(cell)}. Close or remove the quote."
-                )
+def _slow_pieces(stream: pa.NativeFile, layout: Layout, name: str) -> Iterator[pa.Table]:
+    """Read `a, "b, c"`, which Arrow's reader would cut inside the quotes."""
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+    reader = csv.reader(text, delimiter=layout.separator, skipinitialspace=True)
+
+    def rows() -> Iterator[list[str]]:
+        for number, cells in enumerate(filter(None, reader), 1):
+            if len(cells) == len(layout.names):
+                yield cells
+            elif not _is_filler(line := layout.separator.join(cells), layout):
+                raise _ragged(name, number, len(cells), line, layout)
+
+    remaining = rows()
+    try:
+        while piece := list(islice(remaining, limits.block_rows(16 * len(layout.names)))):
+            yield pa.table([pa.array(cells) for cells in zip(*piece, strict=True)], layout.names)
+    except csv.Error as error:
+        raise InputError(f"{name}: {error}. Is a quote not closed?") from None
 
 
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    """Drop the rows of bare separators that spreadsheets write for empty rows."""
-    blank = None
-    for cells in table.columns:
-        empty = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True)
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
+def _is_filler(line: str, layout: Layout) -> bool:
+    return not line.strip(f" \t`{layout.separator}")
+
+
+def _ragged(name: str, number: int, cells: int, line: str, layout: Layout) -> InputError:
+    return InputError(
+        f"{name}: row {number:,} has {counted(cells, 'cell')}, but there are "
+        f"{counted(len(layout.names), 'column')}: {quoted(line)}. Mend or remove the row."
+    )
+
+
+def _data_rows(table: pa.Table, layout: Layout, name: str, notes: list[str]) -> pa.Table:
+    """Drop the bare separators that spreadsheets write, and the headers of joined files."""
+    for column, cells in zip(layout.names, table.columns, strict=True):
+        _check_quotes(plain(cells), layout, f'{name}: a quote in column "{column}"')
+    table = _without_rows_of([""] * len(layout.names), table)
+    rest = _without_rows_of([re.sub(r"^Unnamed: \d+$", "", n) for n in layout.names], table)
+    if len(rest) < len(table):
+        notes.append(f"Skipped the lines of {name} that repeat its header.")
+    return rest
+
+
+def _without_rows_of(row: list[str], table: pa.Table) -> pa.Table:
+    same = pa.scalar(True)
+    for value, cells in zip(row, table.columns, strict=True):
+        same = pc.and_(same, pc.equal(pc.utf8_trim(cells, " \t\ufeff"), value).fill_null(not value))
+        if not pc.any(same).as_py():
             return table
-    return table.filter(pc.invert(blank))
+    return table.filter(pc.invert(same))
+
+
+def _check_quotes(cells: pa.Array, layout: Layout, where: str) -> None:
+    """Refuse a cell that has swallowed the rows after it. Text of several lines is let through."""
+    data = cells.buffers()[2]
+    if data is None or not (np.frombuffer(data, np.uint8) == ord("\n")).any():
+        return
+    # In prose, a space follows each comma.
+    separator = re.compile(f"{re.escape(layout.separator)}(?! )")
+    for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
+        first, *counts = [len(separator.findall(line)) for line in cell.splitlines() if line] or [0]
+        width = len(layout.names) - 1
+        whole_rows = width * len(counts) > 2 and set(counts[:-1]) <= {width}
+        if whole_rows and width in (counts[-1], first + counts[-1]):
+            raise InputError(
+                f"{where} is not closed, so one cell holds {counted(len(counts), 'more row')}: "
+                f"{quoted(cell)}. Close or remove the quote."
+            )
 
 
 def _without_total(pieces: Iterator[pa.Table], name: str, notes: list[str]) -> Iterator[pa.Table]:
     """Drop a last row that calls itself the total, unless that word is an ordinary value."""
-    last = None
+    held: list[pa.Table] = []
     for piece in filter(len, pieces):
-        if last is not None:
-            yield last
-        last = piece
-    if last is None:
+        held.append(piece)
+        if len(held) > 2:
+            yield held.pop(0)
+    if not held:
         return
-    for cells in map(plain, last.columns):
-        if (word := cells[-1].as_py()) is None:
-            continue
+    last = pa.concat_tables(held)
+    for cells in last.columns:
+        word = cells[-1].as_py() or ""
         if TOTAL.fullmatch(fold(word)) and pc.sum(pc.equal(cells, word)).as_py() == 1:
             notes.append(f"Left out the last row of {name}, which is marked {quoted(word)}.")
             last = last.slice(0, len(last) - 1)

@@ -6,6 +6,7 @@ cannot disagree. It therefore imports nothing from boostbench.
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +24,7 @@ Floats = NDArray[np.float64]
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", r"\N"]
 # These can be real categories, and so are missing only among numbers, dates and booleans.
 PLACEHOLDERS = ["na", "n/a", "n.a.", "nan", "null", "none", "?", "-", "--", "–", ".", "#div/0!"]
-PLACEHOLDERS += ["#value!", "#ref!", "#num!", "#name?", "#null!"]
+PLACEHOLDERS += ["#value!", "#ref!", "#num!", "#name?", "#null!", "0000-00-00", "-nan"]
 # XGBoost refuses infinity, and doubles the largest value to make its last bin.
 LARGEST = 1e38
 NO_GROUP = "(missing)"
@@ -62,25 +63,25 @@ class Column:
 
     def parse(self, cells: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
         """Return the cells as numbers, and which of them are neither that nor missing."""
-        cells = plain(cells)
-        fine = np.zeros(len(cells), dtype=bool)
+        values, unreadable = self._parse(plain(cells))
+        if self.missing and self.kind == "number":
+            codes = _numbers(pa.array(self.missing), self.decimal, "")
+            values = np.where(np.isin(values, codes), np.nan, values)
+        return (values - self.origin if self.origin else values), unreadable
+
+    def _parse(self, cells: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
+        none = np.zeros(len(cells), dtype=bool)
         if not pa.types.is_string(cells.type):
-            values = _typed_numbers(cells)
-            if self.missing and self.kind == "number":
-                codes = _numbers(pa.array(self.missing), self.decimal, "")
-                values = np.where(np.isin(values, codes), np.nan, values)
-            return values - self.origin, fine
-        if self.kind == "number" and self.decimal == "." and not self.missing:
-            try:
-                return _floats(cells), fine
-            except pa.ArrowInvalid:
-                pass
+            return _typed_numbers(cells), none
+        if self.kind == "number" and self.decimal == ".":
+            with suppress(pa.ArrowInvalid):
+                # A failing cast is slow, so it is tried on a few cells first.
+                _floats(cells[:100])
+                return _floats(cells), none
         text = _blanked(pc.utf8_trim_whitespace(cells), MISSING + self.missing)
+        text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(PLACEHOLDERS)), None, text)
         values = self._from_text(text)
-        failed = np.isnan(values) & text.is_valid().to_numpy(zero_copy_only=False)
-        rest = pc.utf8_lower(text.filter(failed))
-        failed[failed] = ~pc.is_in(rest, pa.array(PLACEHOLDERS)).to_numpy(zero_copy_only=False)
-        return values - self.origin, failed
+        return values, np.isnan(values) & text.is_valid().to_numpy(zero_copy_only=False)
 
     def _from_text(self, text: pa.Array) -> Floats:
         if self.kind == "number":
@@ -100,16 +101,18 @@ class Column:
 
     def spellings(self, cells: pa.Array) -> pa.DictionaryArray:
         """Return the cells as text that is the same whichever type they were read as."""
+        if self.kind == "date":
+            seconds = pa.array(np.round(self.values(cells) * 86400), from_pandas=True)
+            cells = seconds.cast(pa.int64()).cast(pa.timestamp("s"))
         coded = plain(cells).dictionary_encode()
         distinct = coded.dictionary
         if self.kind == "date":
-            seconds = np.round(self.values(distinct) * 86400)
-            distinct = pa.array(seconds, from_pandas=True).cast(pa.int64()).cast(pa.timestamp("s"))
             text = pc.replace_substring(distinct.cast(pa.string()), " 00:00:00", "")
         elif pa.types.is_floating(distinct.type):
             text = pa.array([spell(number) for number in distinct.to_numpy()], pa.string())
         else:
-            text = pc.utf8_normalize(pc.utf8_trim_whitespace(distinct.cast(pa.string())), "NFC")
+            text = pc.replace_substring_regex(distinct.cast(pa.string()), r"[\p{Zs}\x00]", " ")
+            text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
             if self.kind == "boolean":
                 text = pc.utf8_lower(text)
             elif self.kind == "number":
@@ -249,11 +252,9 @@ def _days(text: pd.Series, date_format: str) -> pd.Series:
 def _numbers(text: pa.Array, decimal: str, unit: str) -> Floats:
     """Read numbers as spreadsheets show them. What is no number becomes NaN."""
     thousands = "," if decimal == "." else "."
-    if not pc.any(pc.match_substring(text, thousands)).as_py():
-        try:
+    if not unit and not pc.any(pc.match_substring(text, thousands)).as_py():
+        with suppress(pa.ArrowInvalid):
             return _floats(pc.replace_substring(text, decimal, "."))
-        except pa.ArrowInvalid:
-            pass
     text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
     if unit:
         text = pc.utf8_trim_whitespace(pc.replace_substring(text, unit, "", max_replacements=1))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from typing import NoReturn
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,7 +12,7 @@ from boostbench.datasets import libsvm, limits
 from boostbench.datasets.delimited import delimited
 from boostbench.datasets.encoding import plain
 from boostbench.datasets.files import File
-from boostbench.datasets.names import find, listed
+from boostbench.datasets.names import find, fold, listed
 from boostbench.datasets.prepared import PartName
 from boostbench.datasets.source import Source
 from boostbench.datasets.spec import DataSpec
@@ -24,6 +25,8 @@ UNREAD = (".xls", ".xlsx", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".or
 def open_sources(files: dict[PartName, list[File]], spec: DataSpec) -> dict[PartName, Source]:
     """Return one source for each part's files."""
     heads = {id(file): _head(file) for part in files.values() for file in part}
+    # Spark writes an empty file for each empty partition.
+    files = {p: [f for f in files[p] if heads[id(f)]] or _refuse_empty(files[p][0]) for p in files}
     sparse = [f for part in files.values() for f in part if libsvm.is_libsvm(f, heads[id(f)])]
     features = libsvm.indices(sparse)
 
@@ -41,10 +44,11 @@ def _head(file: File) -> bytes:
             f"{file.name}: {file.suffix} files are not read. Save it as CSV or Parquet."
         )
     with file.open() as stream:
-        head = stream.read(4096)
-    if not head:
-        raise InputError(f"{file.name} is empty.")
-    return head
+        return stream.read(4096)
+
+
+def _refuse_empty(file: File) -> NoReturn:
+    raise InputError(f"{file.name} is empty.")
 
 
 def _parquet(file: File) -> Source:
@@ -69,7 +73,11 @@ def _joined(members: list[tuple[File, Source]]) -> Source:
     file, first = members[0]
     columns = list(dict.fromkeys([*first.columns, *file.partitions]))
     for other, source in members[1:]:
-        find([*source.columns, *other.partitions], columns, f"{file.name}, as {other.name} has")
+        if odd := set(map(fold, columns)) ^ set(map(fold, [*source.columns, *other.partitions])):
+            raise InputError(
+                f"{file.name} and {other.name} do not share the columns {listed(sorted(odd))}. "
+                "To choose among a folder's files, use a glob such as *.parquet."
+            )
     notes: list[str] = []
 
     def read(wanted: list[str]) -> Iterator[pa.Table]:

@@ -9,7 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boostbench.datasets.encoding import MISSING, PLACEHOLDERS, Column, Kind, Unreadable
+from boostbench.datasets.encoding import (
+    MISSING,
+    PLACEHOLDERS,
+    Column,
+    Floats,
+    Kind,
+    Unreadable,
+    plain,
+)
 from boostbench.datasets.names import quoted
 from boostbench.datasets.spec import DataSpec
 from boostbench.errors import InputError
@@ -23,6 +31,9 @@ UNMISTAKABLE += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y"]
 UNIT = re.compile(
     r"[-(]?([$€£¥₹]) ?-?[\d.,]+\)?|[-+]?[\d., ]*\d ?([%$€£¥₹]|(?<= )[^\d\s]+|[a-z]{2,3})"
 )
+WITH_ANY_UNIT = r"^[-$€£]?\d[\d.,]* ?\D{1,8}$"
+CLOCK = r"^\d+:\d\d(:\d\d(\.\d+)?)?$"
+DATE_LIKE = r"^\d{4}-\d\d$|^\w+[-/. ]\w+(,? |[-/.])\d{2,4}|^\d{4}[-/]\d+[-/]"
 
 
 @dataclass
@@ -33,17 +44,21 @@ class Inference:
     decimal: str | None = None
     """The decimal mark of the columns that leave no doubt."""
     notes: dict[str, str] = field(default_factory=dict)
+    settled: dict[str, Column] = field(default_factory=dict)
+    """What an earlier attempt found out too late."""
 
     def learn_decimal(self, block: pa.Table) -> None:
         marks = set()
         for name in self.untyped.intersection(block.column_names):
-            text = self._present(block[name].slice(0, 1000).combine_chunks())
+            text = self._present(plain(block[name].slice(0, 1000)))
             fits = [mark for mark in ".," if _fits(Column(name, "number", decimal=mark), text)]
             marks.update(fits if len(fits) == 1 else [])
         self.decimal = self.spec.decimal or (marks.pop() if len(marks) == 1 else None)
 
     def column(self, name: str, cells: pa.Array, *, codes: bool = False) -> Column | None:
         """Return how to read a column, or None while it is empty. `codes` are never measured."""
+        if name in self.settled:
+            return self.settled[name]
         column = Column(name, _declared(cells.type) or "text", missing=self.spec.missing)
         if not pa.types.is_string(cells.type):
             return column if cells.null_count < len(cells) else None
@@ -52,32 +67,38 @@ class Inference:
             return None
         if _fits(boolean := replace(column, kind="boolean"), text):
             return boolean
-        if codes:
-            numeric = name in self.untyped and _fits(Column(name, "number"), text)
-            return replace(column, kind="number") if numeric and not _padded(text) else column
-        return self._date(column, text, cells) or self._number(column, text, cells) or column
+        if not codes:
+            return self._date(column, text) or self._number(column, text, cells) or column
+        if _fits(date := replace(column, kind="date"), text):
+            return date if _matching(text, r"^\d{4}-\d\d-\d\d") == 1 else column
+        number = replace(column, kind="number", decimal=self.decimal or ".")
+        return number if name in self.untyped and _fits(number, text) else column
+
+    def has_words(self, cells: pa.Array) -> bool:
+        """Tell whether cells that say nothing of their kind, like "none", would be categories."""
+        return pa.types.is_string(cells.type) and len(self._filled(cells)) > 0
+
+    def _filled(self, cells: pa.Array) -> pa.Array:
+        text = pc.utf8_trim_whitespace(cells.cast(pa.string()).drop_null())
+        return text.filter(pc.invert(pc.is_in(text, pa.array(MISSING + self.spec.missing))))
 
     def _present(self, cells: pa.Array) -> pa.Array:
-        text = pc.utf8_trim_whitespace(cells.cast(pa.string()).drop_null())
-        absent = pc.is_in(text, pa.array(MISSING + self.spec.missing))
-        absent = pc.or_(absent, pc.is_in(pc.utf8_lower(text), pa.array(PLACEHOLDERS)))
-        return text.filter(pc.invert(absent))
+        text = self._filled(cells)
+        return text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(PLACEHOLDERS))))
 
-    def _date(self, column: Column, text: pa.Array, cells: pa.Array) -> Column | None:
+    def _date(self, column: Column, text: pa.Array) -> Column | None:
+        few = text[:100]
         if self.spec.date_format:
             named = replace(column, kind="date", date_format=self.spec.date_format)
-            if _share(named, text[:100]) > 0.9:
+            if _share(named, few) > 0.9:
                 return named
-        if _matching(text[:100], r"^\d+:\d\d(:\d\d(\.\d+)?)?$") > 0.9:
+        if _matching(few, CLOCK) > 0.9:
             return replace(column, kind="time")
-        if (
-            _matching(text[:100], r"^\d{4}-\d\d$|^\w+[-/. ]\w+(,? |[-/.])\d{2,4}|^\d{4}[-/]\d+[-/]")
-            < 0.9
-        ):
+        if _matching(few, DATE_LIKE) < 0.5:
             return None
         formats = UNMISTAKABLE + DAY_FIRST + MONTH_FIRST
         dates = [replace(column, kind="date", date_format=each) for each in formats]
-        shares = [(_share(d, text), d) for d in dates if _share(d, text[:100]) > 0.9]
+        shares = [(_share(date, text), date) for date in dates if _share(date, few) > 0.9]
         best = [date for share, date in shares if share == max(s for s, _ in shares)]
         if len(best) > 1 and best[0].date_format in DAY_FIRST:
             raise InputError(
@@ -85,42 +106,40 @@ class Inference:
                 f'the month first. Say which in a suite: date_format = "{best[0].date_format}" '
                 f'or "{best[1].date_format}".'
             )
+        if not best and _matching(few, r"\b(19|20)\d\d\b") > 0.5:
+            self._note(column, "if it holds dates, they are in no one known format (date_format)")
         return best[0] if best else None
 
     def _number(self, column: Column, text: pa.Array, cells: pa.Array) -> Column | None:
+        if not _matching(text, r"\p{Nd}"):
+            return None
         number = self._notation(replace(column, kind="number"), text)
         values, bad = number.parse(text)
+        odd, typed = text.filter(bad), column.name not in self.untyped
+        if not typed and _is_dirty(values[~bad], odd):
+            number.values(cells)
         if bad.mean() > 0.5:
-            if _matching(text, r"^[-$€£]?\d[\d.,]* ?\D{1,8}$") > 0.9 and len(text.unique()) > FEW:
-                self._note(column, f"its numbers have different units, as in {quoted(text[0])}")
-            return None
-        if column.name not in self.untyped:
-            self._note(column, "it holds numbers, but its type is text")
-        elif bad.any():
-            many = len(np.unique(values[~bad])) > FEW
-            odd = text.filter(bad)
-            if len(odd) == 1 or (many and (bad.mean() <= 0.05 or len(odd.unique()) <= 2)):
-                number.values(cells)
+            if _matching(text, WITH_ANY_UNIT) > 0.9 and len(text.unique()) > FEW:
+                self._note(column, f"its numbers have different units, as in {quoted(odd[0])}")
+        elif len(odd):
             self._note(column, f"it mixes numbers with text such as {quoted(odd[0])}")
-        elif _padded(text) and len(pc.utf8_length(text).unique()) == 1 and len(str(text[0])) > 4:
+        elif typed:
+            self._note(column, "it holds numbers, but its type is text")
+        elif _are_codes(text):
             self._note(column, f"it has codes with leading zeros, such as {quoted(pc.min(text))}")
         else:
-            if number.unit:
-                self.notes[column.name] = (
-                    f'Read "{column.name}" as numbers, in {quoted(number.unit)}.'
-                )
+            self.notes.pop(column.name, None)
+            if unit := number.unit:
+                self.notes[column.name] = f'Read "{column.name}" as numbers, in {quoted(unit)}.'
             return number
         return None
 
     def _notation(self, number: Column, text: pa.Array) -> Column:
         """Choose the unit and the decimal mark that read the most cells."""
         if found := UNIT.fullmatch(unicodedata.normalize("NFKC", text[0].as_py())):
-            with_unit = replace(number, unit=found[1] or found[2])
-            if (
-                pc.mean(pc.match_substring(pc.utf8_normalize(text, "NFKC"), with_unit.unit)).as_py()
-                > 0.5
-            ):
-                number = with_unit
+            unit = found[1] or found[2]
+            if _matching(pc.utf8_normalize(text, "NFKC"), re.escape(unit)) > 0.5:
+                number = replace(number, unit=unit)
         if self.spec.decimal:
             return replace(number, decimal=self.spec.decimal)
         usual = replace(number, decimal=self.decimal or ".")
@@ -181,5 +200,13 @@ def _matching(text: pa.Array, pattern: str) -> float:
     return pc.mean(pc.match_substring_regex(text, pattern)).as_py()
 
 
-def _padded(text: pa.Array) -> bool:
-    return _matching(text, r"^0\d+$") > 0
+def _is_dirty(numbers: Floats, odd: pa.Array) -> bool:
+    """Tell a measurement with some bad cells from categories, of which some are numbers."""
+    if len(np.unique(numbers)) <= FEW:
+        return len(odd) == 1 < len(numbers)
+    return 0 < len(odd) <= 0.05 * len(numbers) or 0 < len(odd.unique()) <= 2
+
+
+def _are_codes(text: pa.Array) -> bool:
+    """Tell postcodes from numbers that are padded, like the hour 07 and the time 0730."""
+    return _matching(text, r"^\d{5,}$") == 1 and _matching(text, "^0") > 0

@@ -30,13 +30,12 @@ class TargetReader(Reader):
 
     def infer(self, cells: pa.Array) -> Column | None:
         column = super().infer(cells)
-        self.inference.notes.pop(self.name, None)
         if column is None:
             return None
         if column.kind == "boolean":
             self.categorical = True
         elif column.kind == "text" and self.inference.spec.task == "regression":
-            # Numbers that are stored as text are read, and any other text is named in an error.
+            # So that the first cell that is no number is named in an error.
             self.categorical = False
             return Column(self.name, "number", missing=column.missing)
         return column
@@ -70,7 +69,7 @@ def decide_labels(reader: TargetReader, spec: DataSpec) -> Labels:
     name, values = reader.name, sorted(reader.counts)
     if not values:
         raise InputError(f'the target "{name}" is empty in every row.')
-    notes: list[str] = []
+    notes = [reader.inference.notes[name]] if name in reader.inference.notes else []
     if reader.categorical:
         texts = list(reader.dictionary.codes)
         spelled = _merged({value: texts[int(value)] for value in values}, reader.counts, notes)

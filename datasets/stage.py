@@ -6,6 +6,7 @@ file, which is far cheaper to read again than the source.
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +20,21 @@ from boostbench.datasets.infer import Inference, explain
 from boostbench.datasets.labels import TargetReader
 from boostbench.datasets.names import find
 from boostbench.datasets.prepared import PartName
-from boostbench.datasets.readers import Dictionary, FeatureReader, Reader
-from boostbench.datasets.roles import assign_roles
+from boostbench.datasets.readers import Dictionary, FeatureReader, Reader, StartAgain
+from boostbench.datasets.roles import Roles, assign_roles
 from boostbench.datasets.source import Source, in_blocks
 from boostbench.datasets.spec import DataSpec
 from boostbench.errors import InputError
 
 Block = dict[str, NDArray[Any]]
+Sources = dict[PartName, Source]
 
 
 class Stage:
     """Its columns are `label`, maybe `weight`, `time` and `group`, and the features by number."""
 
-    def __init__(self, spec: DataSpec, sources: dict[PartName, Source], path: Path) -> None:
-        self.sources, self.path, main = sources, path, sources["train"]
-        self.roles = roles = assign_roles(spec, main)
-        self.inference = inference = Inference(spec, main.untyped, main.separator)
+    def __init__(self, sources: Sources, roles: Roles, inference: Inference, path: Path) -> None:
+        self.sources, self.roles, self.inference, self.path = sources, roles, inference, path
         self.target = TargetReader(roles.target, inference)
         self.keys: dict[str, Reader] = {"label": self.target}
         for key, name in (("weight", roles.weight), ("time", roles.time)):
@@ -124,6 +124,18 @@ class Stage:
             codes = pa.array(reader.read(table[reader.name]), from_pandas=True).cast(pa.int32())
             values.append(pa.array(list(reader.dictionary.codes), pa.string()).take(codes))
         return self.groups.encode(group_names(values).dictionary_encode())
+
+
+def staged(spec: DataSpec, sources: Sources, path: Path) -> Stage:
+    main = sources["train"]
+    roles = assign_roles(spec, main)
+    inference = Inference(spec, main.untyped | {roles.target}, main.separator)
+    while True:
+        # Each column can ask for this only once.
+        with suppress(StartAgain):
+            stage = Stage(sources, roles, inference, path)
+            stage.fill()
+            return stage
 
 
 def _ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import unquote
 
-# Up to the last @, since secret keys hold slashes that people do not escape.
-_USER = re.compile(r"(?<=://)([^/?#]*:[^?#]*|[^/?#]*)@")
+# After a colon that starts no port, up to the last @: people do not escape their passwords.
+_USER = re.compile(r"(?<=://)([^/?#:]*:(?!\d+[/?]).*|[^/?#]*)@")
 
 
 def redacted(location: str) -> str:
@@ -17,7 +17,7 @@ def without_secrets(message: str, location: str) -> str:
     if "://" not in location:
         return message
     message = message.replace(location, redacted(location))
-    user, query = _USER.search(location), location.partition("?")[2]
+    user, query = _USER.search(location), _USER.sub("", location).partition("?")[2]
     secrets = [query, *(user[1].split(":", 1) if user else [])]
     secrets += [value for value in re.findall(r"=([^&]*)", query) if len(value) > 5]
     for secret in sorted({*secrets, *map(unquote, secrets)} - {""}, key=len, reverse=True):

@@ -1,0 +1,94 @@
+"""Finding the separator and the line of column names in the first lines of a text file."""
+
+import csv
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from boostbench.datasets.names import fold
+
+SEPARATORS = ",;\t|"
+ROWS = 100
+NUMBER = re.compile(r"[-+]?[\d.,]+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    titles: int
+    """How many lines of text stand above the header."""
+    start: int
+    """Where the rows begin, in bytes."""
+    padded_quotes: bool
+    """Whether spaces stand between a separator and a quote."""
+    fit: tuple[bool, bool, int]
+    """Greater for the likelier reading."""
+
+
+def find_layout(lines: list[str], target: str, names: list[str] | None) -> Layout | None:
+    """Return how the lines are laid out. `names` are those of a file without a header."""
+    layouts = [_layout(lines, separator, fold(target), names) for separator in SEPARATORS]
+    return max(filter(None, layouts), key=lambda layout: layout.fit, default=None)
+
+
+def _layout(
+    lines: list[str], separator: str, target: str, names: list[str] | None
+) -> Layout | None:
+    rows, ends = _rows(lines, separator, skip_spaces=True)
+    if not rows:
+        return None
+    padded = rows != _rows(lines, separator, skip_spaces=False)[0]
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    if names:
+        return Layout(separator, names, 0, 0, padded, (True, width == len(names), width))
+    at = _header(rows, width, target)
+    cells = _fitted(rows[at], rows[at + 1 :])
+    fit = (_names_target(cells, target), len(cells) == width > 1, len(cells))
+    names = [cell or f"Unnamed: {index}" for index, cell in enumerate(cells)]
+    return Layout(separator, names, at, len("".join(lines[: ends[at]]).encode()), padded, fit)
+
+
+def _rows(lines: list[str], separator: str, skip_spaces: bool) -> tuple[list[list[str]], list[int]]:
+    """Return the first rows that are not blank, and the line that each ends on."""
+    unmarked = [lines[0].removeprefix("\ufeff"), *lines[1:]]
+    reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=skip_spaces)
+    rows, ends = [], []
+    # A cell too long for this reader ends the sample, which has the header by then.
+    with suppress(csv.Error):
+        for cells in islice(reader, ROWS):
+            if any(cells := [cell.strip() for cell in cells]):
+                rows.append(cells)
+                ends.append(reader.line_num)
+    return rows, ends
+
+
+def _header(rows: list[list[str]], width: int, target: str) -> int:
+    """Return the fullest row that names the target or, failing that, the first full row."""
+    full = [2 * sum(map(bool, cells)) > width and len(cells) >= width - 1 for cells in rows]
+    first = full.index(True) if True in full else 0
+
+    def is_data(at: int) -> bool:
+        # A label may be spelled like the target: "fraud".
+        column = [fold(cell) for cell in rows[at]].index(target)
+        below = [cells[column : column + 1] for cells in rows[at + 1 :] if cells != rows[at]]
+        return any(map(NUMBER.fullmatch, rows[at])) or [rows[at][column]] in below
+
+    named = [at for at, cells in enumerate(rows) if _names_target(cells, target)]
+    named = [at for at in named if at <= first or not is_data(at)]
+    return max(named, key=lambda at: sum(map(bool, rows[at])), default=first)
+
+
+def _names_target(cells: list[str], target: str) -> bool:
+    return len(cells) > 1 and target in map(fold, cells)
+
+
+def _fitted(names: list[str], rows: list[list[str]]) -> list[str]:
+    """Allow for a separator that ends only the header, or only the rows."""
+    if rows and all(cells[len(names) :] == [""] for cells in rows):
+        return [*names, ""]
+    if rows and not names[-1] and all(len(cells) == len(names) - 1 for cells in rows):
+        return names[:-1]
+    return names
