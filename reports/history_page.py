@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from boostbench.reports import colours, plots, spreadsheet, words
@@ -139,22 +140,25 @@ def _plot(
 ) -> Figure:
     position = {run.id: index for index, run in enumerate(runs)}
     looks = colours.looks(series.key[3] for series in cells)
+    # A line through hundreds of runs would paint over the other engines.
+    line, size = ("-", 5.0) if len(runs) <= 60 else ("none", 2.0)
 
     def draw(axes: Axes) -> None:
         lines = []
         for series in cells:
             colour, marker = looks[series.key[3]]
             x = [position[point.run.id] for point in series.points]
-            y = [height(point.reading) for point in series.points]
-            style = {"marker": marker} if len(runs) <= 60 else {"linewidth": 0.7}
-            lines += axes.plot(x, y, color=colour, **style)  # type: ignore[arg-type]
+            y = np.array([height(point.reading) for point in series.points], float)
+            lines += axes.plot(x, y, c=colour, marker=marker, ls=line, ms=size, mew=0)
             for step in (step for step in series.steps if step.what == what):
                 at = median(position[point.run.id] for point in (step.last, step.first))
                 axes.axvline(at, color=colour, linestyle="--", linewidth=1)
         ticks = sorted({round(n * (len(runs) - 1) / (TICKS - 1)) for n in range(TICKS)})
         axes.set_xticks(ticks, [_commit(runs[tick]) for tick in ticks])
         names = [plots.label(series.key[3]) for series in cells]
-        axes.legend(lines, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=5)
+        axes.legend(
+            lines, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, markerscale=5 / size
+        )
 
     alt = f"{title} of each engine over {words.count(len(runs), 'run')}. Dashed lines mark steps."
     return plots.plot(title, alt, draw, height=2.6)

@@ -1,9 +1,13 @@
 """`boostbench history`."""
 
+import gc
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from boostbench.reports.history import Run
 
 
 def history(
@@ -19,13 +23,19 @@ def history(
     ),
 ) -> None:
     """Show each cell over the commits logged to MLflow, and where time or quality changed."""
-    from rich.console import Console
+    from concurrent.futures import ProcessPoolExecutor
 
-    from boostbench.reports import console, history_page, pages
-    from boostbench.reports.history import choose, follow
-    from boostbench.tracking import readings
+    # Imports are most of the time taken, so MLflow's go on in one process and the rest in this.
+    with ProcessPoolExecutor(1, initializer=gc.disable) as reader:
+        stored = reader.submit(_stored)
+        import ruptures  # noqa: F401
+        from rich.console import Console
 
-    runs, note = choose(readings.stored(), suite, branch)
+        from boostbench.reports import console, history_page, pages
+        from boostbench.reports.history import choose, follow
+
+        gc.freeze()  # spares the collector from going through all those modules again and again
+    runs, note = choose(stored.result(), suite, branch)
     runs = runs[-(last or 0) :]
     cells = follow(runs)
     document = history_page.page(runs, cells, note)
@@ -33,3 +43,9 @@ def history(
     pages.store({"history.csv": history_page.as_csv(cells)}, out)
     console.render(document, Console())
     print(f"\nPlots: {out / 'history.html'}")
+
+
+def _stored() -> "list[Run]":
+    from boostbench.tracking import readings
+
+    return readings.stored()

@@ -22,7 +22,6 @@ from boostbench.reports.results import Cell, Results
 from boostbench.tracking import fields, predictor
 
 FOLDER = "model"
-FORMATS = (".ubj", ".txt", ".zip")
 WRAPPERS = {"xgboost": ["pyspark", "scikit-learn"], "lightgbm": ["pyspark", "synapseml"]}
 
 
@@ -31,7 +30,11 @@ def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
     if not (cell.status == "ok" and cell.model and results.folder):
         return
     workload, file = results.workload_of(cell), results.folder / cell.model
-    if not (workload.encoding and file.suffix in FORMATS and file.is_file()):
+    if not file.is_file():
+        return
+    # A user's engine may change features or predictions in ways that its model does not hold.
+    if cell.family == "class" or not workload.encoding:
+        shutil.copyfile(file, artifacts / f"booster{file.suffix}")
         return
     folder, width = artifacts / FOLDER, len(workload.classes) if len(workload.classes) > 2 else 1
     _data(folder / "data", file, results.folder / workload.encoding, width)

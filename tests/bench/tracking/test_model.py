@@ -46,8 +46,8 @@ def train(library, classes=2, rounds=3):
     return ".txt", model.model_to_string().encode(), model.predict(MATRIX)
 
 
-def logged(library, file, classes=2, group_by=()):
-    results = record(made_up.cell(library=library, model=file), versions={})
+def logged(library, file, classes=2, group_by=(), **fields):
+    results = record(made_up.cell(library=library, model=file, **fields), versions={})
     results.workloads[0].encoding = "encoding.json"
     results.workloads[0].classes = list("abc"[:classes])
     encoding = Encoding([Column("price, net", "number"), CITY], list(group_by))
@@ -116,6 +116,12 @@ pickle.dump(predictions, open("predictions", "wb"))
     needed = ["mlflow", "numpy", "pandas", "pyarrow", "lightgbm"]
     assert done.stdout.decode().split() == [f"{name}=={version(name)}" for name in needed]
     assert b"WARNING" not in done.stderr
+
+
+def test_a_users_engine_gets_its_file_kept_but_no_promise_of_its_predictions(store):
+    Path("m.ubj").write_bytes(train("xgboost")[1])
+    run_id = logged("xgboost", "m.ubj", engine="mine", kind="class").split("/")[1]
+    assert {f.path for f in store.client.list_artifacts(run_id)} == {"booster.ubj", "cell.json"}
 
 
 def test_a_model_answers_a_serving_request(store):
