@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from boostbench.reports import scaling, speed, stats, words
-from boostbench.reports.lineup import Lineup, cell_title, crowded, lineups, scored, verdict
+from boostbench.reports.lineup import Lineup, cell_title, crowded, heat, lineups, scored, verdict
 from boostbench.reports.results import Cell, Results
 
 VERDICTS = {
@@ -98,6 +98,8 @@ def limits(results: Results) -> list[str]:
     said = []
     if any(cell.status == "pending" for cell in results.cells):
         said.append("The run is unfinished: cells that lack samples are not ranked.")
+    if heat(results) == "cold":
+        said.append("Every sample had a fresh process, whose start-up is not in its time.")
     if results.hardware and (over := [cell for cell in ran if crowded(results, cell)]):
         counts = words.listing(str(n) for n in sorted(cell.workers for cell in over))
         threads = max(cell.threads for cell in over)

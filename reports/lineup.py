@@ -47,6 +47,7 @@ class Lineup:
     reference: Cell | None
     plain: Cell | None
     """The `local` cell that an engine has to beat."""
+    heat: str
 
     @property
     def title(self) -> str:
@@ -82,7 +83,8 @@ def lineups(results: Results) -> list[Lineup]:
         for cells in grouped(peers, lambda cell: cell.workers):
             reference = next((c for c in cells if c.engine == results.reference), None)
             plain = _plain(results, cells, peers)
-            found.append(Lineup(described(results, cells[0]), cells, reference, plain))
+            workload = described(results, cells[0])
+            found.append(Lineup(workload, cells, reference, plain, heat(results)))
     return found
 
 
@@ -94,6 +96,11 @@ def _plain(results: Results, cells: Sequence[Cell], peers: Sequence[Cell]) -> Ce
     # Nobody gives the library more threads than cores, so to beat that would show nothing.
     own = best(cells)
     return best(peers) if own and crowded(results, own) else own
+
+
+def heat(results: Results) -> str:
+    """What the repeated samples are: `run --cold` gives each a fresh process."""
+    return "cold" if results.suite.get("cold") else "warm"
 
 
 def may_win(cell: Cell) -> bool:

@@ -19,7 +19,7 @@ from boostbench.reports.document import (
     Table,
     Value,
 )
-from boostbench.reports.lineup import described, grouped, verdict
+from boostbench.reports.lineup import described, grouped, heat, verdict
 from boostbench.reports.matching import Likeness, Run, same_data
 from boostbench.reports.plots import plot
 from boostbench.reports.results import Cell, CellKey, Results
@@ -44,7 +44,9 @@ def document(runs: Sequence[Run], likenesses: Sequence[Likeness]) -> Document:
     sheet = Sheet(Results(cells=[cells[0][1] for cells in across.values()]))
 
     def by_cell(columns: Callable[[Across], Columns]) -> list[Block]:
-        return sheet.table(sheet.cells, lambda cell: columns(across[cell.key]))
+        # Every run gets its column, in order, whichever run the first row comes from.
+        blank: Columns = dict.fromkeys((run.name for run in runs), "")
+        return sheet.table(sheet.cells, lambda cell: blank | columns(across[cell.key]))
 
     return Document(
         f"{len(runs)} runs side by side",
@@ -53,7 +55,7 @@ def document(runs: Sequence[Run], likenesses: Sequence[Likeness]) -> Document:
             *table(map(_origin, runs)),
             *_versions(runs),
             Heading("Time"),
-            Paragraph("Warm runs, as mean ± standard deviation. Above 1 is slower.", "muted"),
+            Paragraph("Fit and predict, as mean ± standard deviation. Above 1 is slower.", "muted"),
             *(_samples(sheet, panel, across) for panel in sheet.panels[:MOST_FIGURES]),
             *left_out(MOST_FIGURES, len(sheet.panels), "workloads and sizes"),
             *by_cell(_times),
@@ -147,20 +149,25 @@ def _times(cells: Across) -> Columns:
 
 
 def _changed(run: Run, cell: Cell, cells: Across) -> list[str]:
-    """What the cell's workload does not share with its namesake in the first run."""
-    ours, first = described(run.results, cell), described(cells[0][0].results, cells[0][1])
-    pairs = {
-        "data": (ours.fingerprint, first.fingerprint),
-        "parameters": (ours.recipes, first.recipes),
-    }
-    return [what for what, (a, b) in pairs.items() if a and b and a != b]
+    """What the cell does not share with its namesake in the first run that has one."""
+
+    def terms(run: Run, cell: Cell) -> dict[str, object]:
+        return {
+            "data": described(run.results, cell).fingerprint,
+            "parameters": cell.params,
+            "threads": cell.threads,
+            "--cold setting": heat(run.results),
+        }
+
+    ours, first = terms(run, cell), terms(*cells[0])
+    return [what for what in ours if ours[what] and first[what] and ours[what] != first[what]]
 
 
 def _scores(cells: Across) -> Columns:
     metric = described(cells[0][0].results, cells[0][1]).metric
     return {
-        "metric": words.metric(metric),
         **{run.name: entries.score(cell, metric) for run, cell in cells},
+        "metric": words.metric(metric),
         **{f"{r.name} memory": words.value(c.peak_memory, words.memory) for r, c in cells},
     }
 

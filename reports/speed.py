@@ -9,7 +9,7 @@ from boostbench.reports.results import FAST, STOCK, Cell
 POOLS = {"the fast paths": FAST, "the stock recipes": STOCK}
 WORTH_MINDING = 1.25
 TIE = "no measurable difference"
-NO_SPREAD = "With one warm sample there is no spread, so no winner is named."
+NO_SPREAD = "With one sample there is no spread, so no winner is named."
 
 
 def sentences(lineups: Sequence[Lineup]) -> list[str]:
@@ -48,7 +48,7 @@ def _contests(
         return NO_SPREAD if contests else None
     clause = _one(contests[0]) if len(contests) == 1 else _many(contests)
     only = _only([lineup for lineup in lineups if lineup.contest(families)], lineups)
-    return f"On warm runs{f' of {pool}' if pool else ''}{only}, {clause}."
+    return f"On {lineups[0].heat} runs{f' of {pool}' if pool else ''}{only}, {clause}."
 
 
 def _only(some: Sequence[Lineup], lineups: Sequence[Lineup]) -> str:

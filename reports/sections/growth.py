@@ -43,7 +43,7 @@ def _over_workers(sheet: Sheet) -> list[Block]:
     largest = sorted(panels, key=lambda panel: -(panel[0][0].size or 0))[:MOST_FIGURES]
     return [
         Heading("Speed-up over workers", level=3),
-        Paragraph("Each engine's warm time against its own with the fewest workers.", "muted"),
+        Paragraph("Each engine's time against its own with the fewest workers.", "muted"),
         *(_speed_up(sheet, panel) for panel in largest),
         *left_out(MOST_FIGURES, len(panels), "workloads, sizes and libraries"),
         *sheet.table((cell for series in every for cell in series[1:]), columns),
@@ -104,7 +104,7 @@ def _over_rows(sheet: Sheet) -> list[Block]:
     return [
         Heading("Time over rows", level=3),
         Paragraph(
-            "Each line is a fixed overhead plus a cost for each row, fitted to the warm times. "
+            "Each line is a fixed overhead plus a cost for each row, fitted to the mean times. "
             "It holds between the sizes measured, and two sizes cannot show whether it fits.",
             "muted",
         ),
@@ -139,7 +139,7 @@ def _lines(sheet: Sheet, panel: Sequence[Growth]) -> Figure:
             axes.plot(sizes, [growth.line.at(size) for size in sizes], color=look.colour, lw=1)
             key[label(engine, 20)] = charts.mark(look.marker, look.colour, linestyle="-")
         axes.set(xscale="log", yscale="log", xlabel="rows (log scale)")
-        axes.set_ylabel("warm seconds (log scale)")
+        axes.set_ylabel(f"{sheet.heat} seconds (log scale)")
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_locator(LogLocator(subs=(1, 3)))
             axis.set_minor_locator(NullLocator())

@@ -53,7 +53,7 @@ def origin(results: Results) -> str:
 
 def _row(sheet: Sheet, lineup: Lineup) -> dict[str, str | Value]:
     return sheet.where(lineup.cells[0]) | {
-        "fastest, warm": _outcome(sheet, lineup.contest(), "fewer than two to rank"),
+        f"fastest, {sheet.heat}": _outcome(sheet, lineup.contest(), "fewer than two to rank"),
         "of the fast paths": _outcome(sheet, lineup.contest(FAST)),
         "of the stock recipes": _outcome(sheet, lineup.contest(STOCK)),
         "from cold, one run": _cold(lineup),

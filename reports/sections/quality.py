@@ -60,7 +60,8 @@ def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:
                 charts.note(axes, stats.warm(cell).mean, score, " different")
             key[label(cell.engine, 20)] = charts.mark(look.marker, look.colour)
         fills = zip(("filled", "hollow"), libraries, strict=False)
-        axes.set_xlabel(f"warm seconds ({', '.join(f'{f}: {library}' for f, library in fills)})")
+        which = ", ".join(f"{fill}: {library}" for fill, library in fills)
+        axes.set_xlabel(f"{sheet.heat} seconds ({which})")
         better = "higher" if panel.workload.higher_is_better else "lower"
         axes.set_ylabel(f"{label(name)} ({better} is better)")
         # At least 2% of the score, so that a gap in the fourth digit looks as small as it is.

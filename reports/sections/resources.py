@@ -26,7 +26,7 @@ MEASURES = [
         lambda cell: cell.peak_memory and cell.peak_memory / 1e9,
         lambda size: words.memory(size * 1e9),
     ),
-    Measure("CPU time", "CPU seconds of a warm run", stats.cpu, words.seconds),
+    Measure("CPU time", "CPU seconds of a sample", stats.cpu, words.seconds),
     Measure("cost from cold", "cost, in the currency of the price", stats.cost, words.digits),
 ]
 
@@ -37,7 +37,7 @@ def section(sheet: Sheet) -> list[Block]:
         return []
     said = [
         "Peak memory is that of all the engine's processes in the cold run, with shared pages "
-        "counted once. Busy cores are CPU time over warm time."
+        "counted once. Busy cores are CPU time over elapsed time."
     ]
     priced = any(cell.price is not None for cell in cells)
     if priced:

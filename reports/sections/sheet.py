@@ -10,6 +10,7 @@ from boostbench.reports.lineup import (
     Lineup,
     described,
     grouped,
+    heat,
     lineups,
     verdict,
     workload_title,
@@ -50,6 +51,7 @@ class Panel:
 class Sheet:
     def __init__(self, results: Results) -> None:
         self.results = results
+        self.heat = heat(results)
         self.lineups = lineups(results)
         self.cells = [cell for lineup in self.lineups for cell in lineup.cells]
         self.finished = [cell for cell in self.cells if cell.status == "ok"]

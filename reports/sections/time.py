@@ -14,6 +14,10 @@ from boostbench.reports.results import Cell
 from boostbench.reports.sections.sheet import Panel, Sheet, left_out
 
 FOLDED_FIGURES = 18
+REPEATS = {
+    "warm": "The first is cold. The later ones are warm",
+    "cold": "The first is listed apart. The later ones are cold as well",
+}
 STEPS = {
     "read": "reading",
     "meet": "waiting",
@@ -52,9 +56,9 @@ def section(sheet: Sheet) -> list[Block]:
     return [
         Heading("Time"),
         Paragraph(
-            "A sample is one fit and one prediction of the test rows. The first is cold; the later "
-            "ones are warm, and are given as mean ± standard deviation. A ratio above 1 is slower, "
-            "and a grey one shows no measurable difference.",
+            f"A sample is one fit and one prediction of the test rows. {REPEATS[sheet.heat]}, and "
+            "are given as mean ± standard deviation. A ratio above 1 is slower, and a grey one "
+            "shows no measurable difference.",
             "muted",
         ),
         *filter(None, (kind(sheet, panel) for panel in drawn for kind in (_samples, _from_cold))),
@@ -64,7 +68,7 @@ def section(sheet: Sheet) -> list[Block]:
         *_caveats(sheet),
         Heading("Where the time goes", level=3),
         Paragraph(
-            "Mean seconds of the warm samples, on the worker that took longest. Scheduling is the "
+            "Mean seconds of a sample, on the worker that took longest. Scheduling is the "
             "part of a fit that no worker accounts for, and waiting is for the other workers. "
             "Start-up is paid once.",
             "muted",
@@ -79,7 +83,7 @@ def section(sheet: Sheet) -> list[Block]:
 def _times(sheet: Sheet, cell: Cell) -> dict[str, str | Value]:
     lineup = sheet.lineup(cell)
     return {
-        "warm": entries.time(cell),
+        sheet.heat: entries.time(cell),
         f"vs {sheet.results.reference}": entries.ratio(lineup.against_reference(cell)),
         "samples": words.value(len(cell.samples) or None),
         "start-up": words.value(cell.startup, words.seconds),
@@ -151,7 +155,7 @@ def _step_times(cell: Cell) -> dict[str, str | Value]:
 
 def _steps(panel: Panel) -> Figure:
     def draw(axes: Axes) -> None:
-        unit = "seconds of a warm run (+ start-up)"
+        unit = "seconds of a sample (+ start-up)"
         ends = [0.0] * len(cells)
         key = {}
         for step, colour in COLOURS.items():
@@ -171,7 +175,7 @@ def _steps(panel: Panel) -> Figure:
     cells = [cell for cell in panel.cells if stats.timed(cell)]
     splits = [split(cell) for cell in cells]
     longest = words.listing(max(steps, key=steps.__getitem__) for steps in splits)
-    alt = f"Stacked bars of the steps. The longest step of a warm run is {longest}."
+    alt = f"Stacked bars of the steps. The longest step of a sample is {longest}."
     return plot(f"{panel.title}: where the time goes", alt, draw, charts.height(len(cells), 2))
 
 

@@ -58,17 +58,18 @@ def test_two_runs_go_side_by_side(boostbench, tmp_path):
     page = (tmp_path / "both/report.md").read_text()
     assert "| run 2: spark | run 1: local, 2 workers | identical |" in page
     assert "Rank 1 was killed" in page
+    assert "other parameters" not in page
     with (tmp_path / "both/results.csv").open(newline="") as file:
         assert [row["run"] for row in csv.DictReader(file)] == list("aabbb")
 
 
 def test_runs_on_other_data_get_no_parity_and_no_ratio(boostbench, tmp_path):
     stored(tmp_path / "a", cell())
-    stored(tmp_path / "b", cell(), fingerprint="other")
+    stored(tmp_path / "b", cell(params={"max_depth": 5}), fingerprint="other")
     _, output = boostbench("report", "a", "b")
     assert "No model of run 2 has one on the same data" in output
     page = (tmp_path / "boostbench-report/report.md").read_text()
-    assert "other data in run 2" in page
+    assert "other data in run 2; other parameters in run 2" in page
     assert "run 2 vs run 1" not in page
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostbench.reports import answer, scaling
+from boostbench.reports import answer, markdown, scaling, write
 from boostbench.reports.lineup import lineups
 from boostbench.reports.results import Hardware, Rank, Rows
 from tests.reports.made_up import ENGINES, cell, failed, results, suite
@@ -69,7 +69,7 @@ def test_the_samples_of_a_cell_that_did_not_finish_do_not_win(status):
 
 def test_one_sample_names_no_winner():
     text = said(cell("local", [9.0]), cell("beam", [1.0]), cell("spark", [5.0]))
-    assert text.startswith("With one warm sample there is no spread, so no winner is named. From")
+    assert text.startswith("With one sample there is no spread, so no winner is named. From")
 
 
 def test_a_single_cell():
@@ -212,3 +212,10 @@ def test_a_tie_from_noisy_samples_says_what_it_could_hide():
     noisy = cell("beam", [2.0, 4.0, 3.3]), cell("spark", [4.0, 2.0, 3.0])
     assert "Noise could hide differences of up to 5.30×" in said(*noisy)
     assert "Noise" not in said(cell("beam", about(3)), cell("spark", about(3, -1)))
+
+
+def test_samples_in_fresh_processes_are_not_called_warm():
+    made = results(cell("beam", about(4)), cell("spark", about(2)), suite={"cold": True})
+    page = markdown.render(write.document(made))
+    assert "On cold runs of the fast paths, spark is 2.00×" in page
+    assert "warm" not in page.lower()
