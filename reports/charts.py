@@ -70,7 +70,9 @@ def samples(axes: Axes, cells: Sequence[Cell], looks: Sequence[Look]) -> None:
             note(axes, 0, y, cell.status)
     axes.set_xlim(0, 1.05 * longest or 1)
     cold = mark("x", INK, markersize=4.5, markeredgewidth=0.9)
-    legend(axes, {"later samples (the bar is their mean)": mark("o", MUTED), "first, cold run": cold})
+    legend(
+        axes, {"later samples (the bar is their mean)": mark("o", MUTED), "first, cold run": cold}
+    )
 
 
 def mark(marker: str, colour: str, linestyle: Literal["", "-"] = "", **style: Any) -> Line2D:

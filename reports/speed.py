@@ -1,6 +1,7 @@
 """Sentences on which engine is faster: for one line-up, and summed up over many."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from statistics import fmean
 
 from boostbench.reports import stats, words
 from boostbench.reports.lineup import Contest, Lineup, grouped
@@ -9,7 +10,6 @@ from boostbench.reports.results import FAST, STOCK, Cell
 POOLS = {"the fast paths": FAST, "the stock recipes": STOCK}
 WORTH_MINDING = 1.25
 TIE = "no measurable difference"
-NO_SPREAD = "With one sample there is no spread, so no winner is named."
 
 
 def sentences(lineups: Sequence[Lineup]) -> list[str]:
@@ -45,7 +45,7 @@ def _contests(
 ) -> str | None:
     contests = _held(lineups, families)
     if not any(contest.has_spread for contest in contests):
-        return NO_SPREAD if contests else None
+        return _unranked(lineups) if contests else None
     clause = _one(contests[0]) if len(contests) == 1 else _many(contests)
     only = _only([lineup for lineup in lineups if lineup.contest(families)], lineups)
     return f"On {lineups[0].heat} runs{f' of {pool}' if pool else ''}{only}, {clause}."
@@ -130,25 +130,30 @@ def _by(leads: Sequence[tuple[Cell, stats.Ratio]]) -> str:
 
 def from_cold(lineups: Sequence[Lineup]) -> list[str]:
     """Give the times of a job that runs once. Each is a single sample, so none is a winner."""
+    took = _took(lineups, stats.from_cold)
+    return [f"From cold, start-up included, {took} (one run each: not ranked)."] if took else []
+
+
+def _unranked(lineups: Sequence[Lineup]) -> str:
+    took = _took(lineups, lambda cell: stats.warm(cell).mean)
+    return f"With one sample there is no spread, so no winner is named{f': {took}' * bool(took)}."
+
+
+def _took(lineups: Sequence[Lineup], time_of: Callable[[Cell], float | None]) -> str:
+    """State times with no verdict: in seconds for one line-up, and else against the reference."""
     factors: dict[str, list[float]] = {}
     for lineup in lineups:
-        cold = {c.engine: time for c in lineup.ranked if (time := stats.from_cold(c))}
-        if len(lineups) == 1 and cold:
-            took = [f"{engine} took {words.seconds(time)}" for engine, time in cold.items()]
-            return [_cold_sentence(words.listing(took))]
-        if lineup.reference and (base := cold.pop(reference := lineup.reference.engine, None)):
-            for engine, time in cold.items():
+        times = {cell.engine: time for cell in lineup.ranked if (time := time_of(cell))}
+        if len(lineups) == 1:
+            return words.listing(f"{name} took {words.seconds(t)}" for name, t in times.items())
+        if lineup.reference and (base := times.pop(reference := lineup.reference.engine, None)):
+            for engine, time in times.items():
                 factors.setdefault(engine, []).append(time / base)
     if not factors:
-        return []
-    (first, own), *others = sorted(factors.items(), key=lambda item: sum(item[1]) / len(item[1]))
+        return ""
+    (first, own), *others = sorted(factors.items(), key=lambda item: fmean(item[1]))
     took = [f"{first} took {words.span(own)} as long as {reference}"]
-    took += [f"{engine} {words.span(theirs)}" for engine, theirs in others]
-    return [_cold_sentence(", ".join(took))]
-
-
-def _cold_sentence(clause: str) -> str:
-    return f"From cold, start-up included, {clause} (one run each: not ranked)."
+    return ", ".join([*took, *(f"{engine} {words.span(theirs)}" for engine, theirs in others)])
 
 
 def blur(lineups: Sequence[Lineup]) -> list[str]:

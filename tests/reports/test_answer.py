@@ -69,7 +69,10 @@ def test_the_samples_of_a_cell_that_did_not_finish_do_not_win(status):
 
 def test_one_sample_names_no_winner():
     text = said(cell("local", [9.0]), cell("beam", [1.0]), cell("spark", [5.0]))
-    assert text.startswith("With one sample there is no spread, so no winner is named. From")
+    assert text.startswith(
+        "With one sample there is no spread, so no winner is named: beam took 1.00 s"
+    )
+    assert "faste" not in text
 
 
 def test_a_single_cell():
