@@ -30,17 +30,12 @@ TONES: dict[Outcome, Tone | None] = {
 
 def document(comparison: Comparison) -> Document:
     blocks: list[Block] = [Callout(_answer(comparison))]
-    if judged := [cell for cell in comparison.cells if cell.changes]:
-        header = [
-            "cell",
-            "verdict",
-            "time, new over base",
-            "could show",
-            "memory",
-            "quality",
-            "parity",
-        ]
-        blocks.append(Table(header, [_row(cell) for cell in judged]))
+    groups: dict[str, list[CellComparison]] = {}
+    for cell in (cell for cell in comparison.cells if cell.changes):
+        size = [] if cell.size is None else [f"{cell.size:,} rows"]
+        caption = [cell.workload, *size, cell.library, words.count(cell.workers, "worker")]
+        groups.setdefault(" · ".join(caption), []).append(cell)
+    blocks += [_table(caption, cells) for caption, cells in groups.items()]
     for cell in sorted(comparison.cells, key=lambda cell: cell.verdict != "worse"):
         if found := findings(cell):
             blocks += [Heading(cell.name, level=3), Bullets(found)]
@@ -62,13 +57,14 @@ def _answer(comparison: Comparison) -> list[Block]:
     if lacking := sum(1 for cell in cells if cell.problem):
         blocks.append(Paragraph(f"No verdict on {lacking} of {_count(len(cells))}.", "bad"))
     if not blocks:
-        blocks.append(Paragraph(f"Nothing was shown to be worse in {_count(len(cells))}.", "good"))
+        finding = "Nothing is worse" if comparison.verdict == "better" else "No measurable change"
+        blocks.append(Paragraph(f"{finding} in {_count(len(cells))}.", "good"))
     if better := _tally(cells, "better"):
         blocks.append(Paragraph(f"Better: {better}.", "good"))
     if sizes := [d for cell in cells if cell.changes and (d := cell.changes["time"].detectable)]:
-        least = f", and {_growth(max(sizes))} in the noisiest" if len(sizes) > 1 else ""
-        typical = f"{_growth(median(sizes))}{' in a typical cell' if least else ''}"
-        blocks.append(Paragraph(f"The data could have shown a slowdown of {typical}{least}."))
+        typical, most = _growth(median(sizes)), _growth(max(sizes))
+        rest = "" if typical == most else f" in a typical cell, and {most} in the noisiest"
+        blocks.append(Paragraph(f"The data could have shown a slowdown of {typical}{rest}."))
     elif any(cell.changes for cell in cells):
         blocks.append(Paragraph("Times are not judged: see below."))
     return blocks
@@ -87,12 +83,18 @@ def _growth(fraction: float) -> str:
     return f"{fraction:.0%}" if fraction < 10 else "over 1,000%"
 
 
+def _table(caption: str, cells: list[CellComparison]) -> Table:
+    metric = words.metric(cells[0].metric or "")
+    header = ["engine", "verdict", "time", "could show", "memory", metric, "parity"]
+    return Table(header, [_row(cell) for cell in cells], caption)
+
+
 def _row(cell: CellComparison) -> list[str | Value]:
     time, memory = cell.changes["time"], cell.changes["memory"]
-    labels = {"unchanged": "no measurable change", "unjudged": "no verdict"}
+    label = {"unchanged": "pass", "unjudged": "none"}.get(cell.verdict, cell.verdict)
     return [
-        cell.name,
-        Value(labels.get(cell.verdict, cell.verdict), tone=TONES[cell.verdict]),
+        cell.engine,
+        Value(label, tone=TONES[cell.verdict]),
         _value(time, _ratio(time)),
         Value("" if time.detectable is None else _growth(time.detectable), time.detectable),
         _value(memory, "" if memory.ratio is None else words.times(memory.ratio)),
@@ -118,7 +120,7 @@ def _quality(cell: CellComparison) -> str:
     if not (isinstance(change.base, float) and isinstance(change.new, float)):
         return ""
     moved = change.new - change.base
-    score = f"{words.metric(cell.metric or '')} {words.score(change.new)}"
+    score = words.score(change.new)
     return f"{score} ({moved:+.2g})" if abs(moved) > ROUNDING else score
 
 
@@ -155,8 +157,8 @@ def _method(comparison: Comparison) -> list[str]:
     ]
     if timed:
         notes.append(
-            f"The intervals are wide enough to keep false alarms to {FALSE_ALARMS:.0%} for the "
-            'whole suite. "Could show" is the smallest slowdown that they would call worse.'
+            f"Ratios are new over base. Their intervals keep false alarms to {FALSE_ALARMS:.0%} for "
+            'the whole suite. "Could show" is the smallest slowdown that they would call worse.'
         )
     if timed and comparison.paired:
         counts = sorted(min(cell.samples) for cell in timed)

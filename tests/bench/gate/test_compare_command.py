@@ -33,7 +33,7 @@ def compare(*arguments):
 def test_the_terminal_leads_with_the_verdict():
     same, slow = compare("base", "base/results.json"), compare("base", "slow")
     assert (same.exit_code, slow.exit_code) == (0, 1)
-    assert same.output.splitlines()[1] == "Nothing was shown to be worse in 1 cell."
+    assert same.output.splitlines()[1] == "No measurable change in 1 cell."
     assert "could have shown a slowdown of" in same.output
     assert slow.output.splitlines()[1] == "Worse: time in 1 cell."
 
