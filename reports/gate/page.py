@@ -157,7 +157,7 @@ def _method(comparison: Comparison) -> list[str]:
     ]
     if timed:
         notes.append(
-            f"Ratios are new over base. Their intervals keep false alarms to {FALSE_ALARMS:.0%} for "
+            f"Ratios are new over base. Intervals keep false alarms to {FALSE_ALARMS:.0%} for "
             'the whole suite. "Could show" is the smallest slowdown that they would call worse.'
         )
     if timed and comparison.paired:

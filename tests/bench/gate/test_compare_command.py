@@ -39,7 +39,7 @@ def test_the_terminal_leads_with_the_verdict():
 
 
 def test_every_form_holds_the_verdict_and_keeps_names_as_text():
-    printed = compare("base", "slow", "--format", "json", "--out", "out").output
+    printed = compare("base", "slow", "--format", "json", "--out", "out").stdout
     record = json.loads(printed)
     assert record == json.loads(Path("out/comparison.json").read_text())
     assert (record["verdict"], record["exit_code"]) == ("worse", 1)
