@@ -36,7 +36,8 @@ COMMON = {
         1,
     ),
     "l1": Common("reg_alpha", "lambda_l1", None, "L1 penalty on leaves"),
-    "l2": Common("reg_lambda", "lambda_l2", 1, "L2 penalty on leaves"),
+    # No default of ours: with a penalty, LightGBM's serial and parallel learners part ways.
+    "l2": Common("reg_lambda", "lambda_l2", None, "L2 penalty on leaves"),
     "gamma": Common("gamma", "min_gain_to_split", None, "least gain for a split"),
     "max_bin": Common("max_bin", "max_bin", None, "bins for a feature", int, 2, 2**16),
     # About 200 rows a bin. Every rank bins the whole sample, so more costs time on each.

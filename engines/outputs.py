@@ -38,12 +38,12 @@ def put_models(job: Job, worker: int, models: Iterable[tuple[int, bytes]]) -> No
 def get_models(job: Job, worker: int | None = None) -> Iterator[tuple[int, bytes]]:
     """The models that one worker left, or all of them."""
     staging = Staging(job.staging)
-    for name in staging.names("models"):
-        if not job.many:
-            yield 0, staging.get(name)
-        elif worker is None or name == f"models/{worker}.zip":
-            with zipfile.ZipFile(io.BytesIO(staging.get(name))) as archive:
-                yield from ((int(member), archive.read(member)) for member in archive.namelist())
+    if not job.many:
+        yield 0, staging.get(model_name(job))
+        return
+    for name in staging.names("models") if worker is None else [f"models/{worker}.zip"]:
+        with zipfile.ZipFile(io.BytesIO(staging.get(name))) as archive:
+            yield from ((int(member), archive.read(member)) for member in archive.namelist())
 
 
 def prediction_table(row: NDArray[np.int64], values: NDArray[Any], unit: int = 0) -> pa.Table:
@@ -54,7 +54,7 @@ def prediction_table(row: NDArray[np.int64], values: NDArray[Any], unit: int = 0
     return pa.table({"row": row, "prediction": column, "unit": np.full(len(row), unit, np.int32)})
 
 
-def put_predictions(job: Job, worker: int, tables: Iterable[pa.Table]) -> None:
+def put_predictions(job: Job, worker: int | str, tables: Iterable[pa.Table]) -> None:
     if filled := [table for table in tables if len(table)]:
         content = pa.BufferOutputStream()
         table = pa.concat_tables(filled).combine_chunks()

@@ -5,6 +5,7 @@ One fit uses these names:
     meet/RANK           a rank's address, and its share of the common sample
     errors/RANK         why a rank failed
     reports/TASK-RANK   that a rank finished, and what it measured
+    counts/NUMBER       the rows and trees of one of a stock recipe's models
     models/             `model.ubj` or `model.txt`, or one zip for each worker's many models
     predictions/        Parquet: `row`, `prediction` and the model's number, `unit`
     pipeline/           a fitted Spark ML pipeline

@@ -28,15 +28,23 @@ class OnEachWorker(beam.PTransform[Any, Any]):
         )
 
 
-class _Perform(beam.DoFn):
-    def __init__(self, task: tasks.Task, job: Job) -> None:
-        self._task = task
+class JobFn(beam.DoFn):
+    def __init__(self, job: Job) -> None:
         # Beam pickles a DoFn several times over, and text is quick to copy.
-        self._job = job.model_dump_json()
+        self._text = job.model_dump_json()
+
+    def setup(self) -> None:
+        self.job = Job.model_validate_json(self._text)
+
+
+class _Perform(JobFn):
+    def __init__(self, task: tasks.Task, job: Job) -> None:
+        super().__init__(job)
+        self._task = task
 
     def process(self, keyed: Any) -> Any:
         rank, _ = keyed
-        tasks.perform(self._task, Job.model_validate_json(self._job), rank)
+        tasks.perform(self._task, self.job, rank)
         yield rank
 
 

@@ -214,7 +214,8 @@ def _lightgbm_implied(
         # XGBoost fills every level, and limits a leaf by its hessians alone.
         if params["max_depth"] > 0:
             implied["num_leaves"] = 2 ** min(params["max_depth"], 17)
-        implied["min_data_in_leaf"] = 0
+        # Ranks only estimate a leaf's rows: more would set them apart, and 0 crashes them.
+        implied["min_data_in_leaf"] = 1
         if params["objective"] == "quantile":
             implied["alpha"] = 0.5
     return implied

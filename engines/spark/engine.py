@@ -19,7 +19,7 @@ class SparkEngine(Placing):
 
     def start(self, job: Job) -> None:
         self._spark = session.start(self._settings, job)
-        self.setup = {"master": str(self._spark.sparkContext.master), "spark": self._spark.version}
+        self.setup = session.described(self._spark)
         # Spark starts its Python workers with the first task, and Beam's are started by now.
         stages.on_each_worker(self._spark, partial(tasks.warm, job.library), job.workers, True)
 

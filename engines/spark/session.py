@@ -67,6 +67,10 @@ def _on_this_machine(master: str) -> dict[str, Scalar]:
     }
 
 
+def described(spark: SparkSession) -> dict[str, str]:
+    return {"master": str(spark.sparkContext.master), "spark": spark.version}
+
+
 def scala_version() -> str:
     [core] = Path(pyspark.__file__).with_name("jars").glob("spark-core_*.jar")
     return re.split("[_-]", core.name)[2]

@@ -1,0 +1,103 @@
+"""The `spark-ml` engine: the recipes that Spark users follow today."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, Protocol
+
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.functions import vector_to_array
+from pyspark.sql import functions
+
+from boostbench.engines import outputs, stock
+from boostbench.engines.job import Account, Job
+from boostbench.engines.libraries import library
+from boostbench.engines.settings import Scalar, Settings
+from boostbench.engines.spark import frames, grouped, java, session
+from boostbench.engines.staging import join
+
+
+class Wrapper(Protocol):
+    """A library's Spark ML estimator. These are the one place that knows engine and library."""
+
+    MASTER: str
+    """On one machine, unless the suite names one."""
+
+    def provision(self, job: Job) -> Mapping[str, Scalar]:
+        """Fetch what it needs, and return the Spark settings that go with it."""
+
+    def params(self, job: Job) -> dict[str, Any]: ...
+
+    def stages(self, job: Job) -> list[Any]: ...
+
+    def model(self, job: Job, fitted: Any) -> bytes:
+        """In the library's own format."""
+
+    def remarks(self, job: Job, fitted: Any) -> Account: ...
+
+
+class SparkMLEngine:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def provision(self, job: Job) -> None:
+        java.provide()
+        self._conf: Mapping[str, Scalar] = {}
+        if not job.many:
+            self._conf = _wrapper(job).provision(job)
+            master = self._settings.master or _wrapper(job).MASTER
+            self._settings = self._settings.model_copy(update={"master": master})
+
+    def start(self, job: Job) -> None:
+        # Spark's 200 are meant for a cluster, and a few for each core for one machine.
+        conf = {"spark.sql.shuffle.partitions": 4 * job.workers, **self._conf}
+        self._spark = session.start(self._settings, job, conf)
+        library(job.library)
+
+    def fit(self, job: Job) -> PipelineModel | None:
+        rows = frames.training(self._spark, job)
+        if job.many:
+            grouped.fit(job, rows)
+            return None
+        return Pipeline(stages=_wrapper(job).stages(job)).fit(frames.spread(rows, job))
+
+    def predict(self, job: Job, fitted: PipelineModel | None) -> None:
+        rows = frames.read(self._spark, job, "test")
+        if fitted is None:
+            predicted = grouped.predict(job, rows)
+        else:
+            column = functions.col("prediction")
+            if job.data.task != "regression":
+                column = vector_to_array(functions.col("probability"))
+            column = column[1] if job.data.task == "binary" else column
+            predicted = fitted.transform(rows).select(
+                "row", column.alias("prediction"), functions.lit(0).alias("unit")
+            )
+        predicted.write.parquet(frames.hadoop(join(job.staging, "predictions")))
+
+    def account(self, job: Job, fitted: PipelineModel | None) -> Account:
+        setup = session.described(self._spark)
+        if fitted is None:
+            said = "No wrapper took part: each model is the plain library's, in `applyInPandas`."
+            return stock.account(job, setup, [said])
+        wrapper, last = _wrapper(job), fitted.stages[-1]
+        outputs.put_models(job, 0, [(0, model := wrapper.model(job, last))])
+        remarks = wrapper.remarks(job, last)
+        return Account(
+            rows=frames.read(self._spark, job, "train").count(),
+            trees={0: library(job.library).load(model, 1).trees},
+            params=wrapper.params(job),
+            setup=setup | remarks.setup,
+            caveats=remarks.caveats,
+        )
+
+    def keep(self, job: Job, fitted: PipelineModel | None) -> None:
+        if fitted is not None:
+            fitted.write().save(frames.hadoop(join(job.staging, "pipeline")))
+
+    def stop(self) -> None:
+        self._spark.stop()
+
+
+def _wrapper(job: Job) -> Wrapper:
+    name = {"xgboost": "xgboost_spark", "lightgbm": "synapse"}[job.library]
+    return import_module(f"{__package__}.{name}")

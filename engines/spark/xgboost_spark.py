@@ -1,0 +1,55 @@
+"""XGBoost's own Spark ML estimators."""
+
+from typing import Any
+
+from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
+
+from boostbench.engines import stock
+from boostbench.engines.job import Account, Job
+from boostbench.engines.libraries import xgboost
+from boostbench.engines.settings import Scalar
+from boostbench.engines.spark.frames import VALID
+
+MASTER = "local"
+
+
+def provision(job: Job) -> dict[str, Scalar]:
+    return {}
+
+
+def params(job: Job) -> dict[str, Any]:
+    given = dict(job.params)
+    if job.data.task != "regression":
+        # The classifier takes these from the labels, and refuses to be told.
+        given = {k: v for k, v in given.items() if k not in ("objective", "num_class")}
+    given |= {
+        "n_estimators": job.rounds,
+        "num_workers": job.workers,
+        # Columns as they are spare assembling a vector and taking it apart again.
+        "features_col": job.data.columns,
+        "feature_types": xgboost.feature_types(job.data),
+        "weight_col": "weight" if job.data.weighted else None,
+        "verbose": False,
+    }
+    if stock.validates(job):
+        patience = job.recipes[0].early_stopping
+        given |= {"early_stopping_rounds": patience, "validation_indicator_col": VALID}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def stages(job: Job) -> list[Any]:
+    estimator = SparkXGBRegressor if job.data.task == "regression" else SparkXGBClassifier
+    return [estimator(**params(job))]
+
+
+def model(job: Job, fitted: Any) -> bytes:
+    adopted = xgboost.adopt(fitted.get_booster())
+    assert adopted is not None
+    return adopted.dump()
+
+
+def remarks(job: Job, fitted: Any) -> Account:
+    caveats = ["xgboost.spark takes no reference bins: it sketches its own from all rows."]
+    if stock.validates(job):
+        caveats.append("Each worker judges a share of the validation rows.")
+    return Account(caveats=caveats)
