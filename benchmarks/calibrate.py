@@ -30,6 +30,10 @@ THRESHOLD, LEVEL = judge.Limits().time, judge.time_level(CELLS)
 class Timing(NamedTuple):
     seconds: float
     probe: float | None = None
+    cpu: float | None = None
+
+    def slowed(self, factor: float) -> "Timing":
+        return Timing(self.seconds * factor, self.probe, self.cpu and self.cpu * factor)
 
 
 Sides = tuple[list[Timing], list[Timing]]
@@ -69,7 +73,7 @@ class Turns:
     def __init__(self, rows: list[dict[str, str]], random: Random) -> None:
         cells: dict[str, dict[str, Sides]] = defaultdict(lambda: defaultdict(lambda: ([], [])))
         for row in rows:
-            timing = Timing(float(row["seconds"]), float(row["probe"]))
+            timing = Timing(float(row["seconds"]), float(row["probe"]), float(row["cpu"]))
             cells[row["cell"]][row["turn"]][row["side"] == "new"].append(timing)
         recorded = [list(turns.values()) for turns in cells.values() if len(turns) >= TURNS]
         self.cells = [recorded[n % len(recorded)] for n in range(CELLS)]
@@ -103,7 +107,7 @@ def paired_gate(base: list[float], new: list[float]) -> bool:
 
 def stored_gate(cells: list[Sides]) -> list[bool]:
     def cell(timings: list[Timing]) -> Cell:
-        samples = [Sample(total=time, fit=time, predict=0, probe=probe) for time, probe in timings]
+        samples = [Sample(total=t, fit=t, predict=0, probe=p, cpu=c) for t, p, c in timings]
         return Cell(workload="", library="", engine="", workers=1, samples=samples)
 
     changes = stored.times([(cell(a), cell(b)) for a, b in cells], [THRESHOLD] * len(cells), LEVEL)
@@ -134,7 +138,7 @@ def rates(
 
     def caught(suite: list[Sides], index: int, factor: float) -> bool:
         base, new = suite[index]
-        slowed = base, [timing._replace(seconds=timing.seconds * factor) for timing in new]
+        slowed = base, [timing.slowed(factor) for timing in new]
         # Only the stored gate looks at a cell's neighbours.
         others = suite[:index] + suite[index + 1 :] if rule is stored_gate else []
         return rule([slowed, *others])[0]

@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from boostbench.errors import InputError
+from boostbench.reports import words
 from boostbench.reports.gate import aspects, explain, paired, stored
 from boostbench.reports.gate.record import ASPECTS, Aspect, CellComparison, Change, Comparison
 from boostbench.reports.results import Cell, CellKey, Results, Workload
@@ -195,6 +196,11 @@ def _drift_notes(base: Results, new: Results, cells: list[stored.Sides]) -> list
         notes.append(
             f"A fixed probe took {exp(median(shifts)):.2f}× as long in the new run. "
             "The intervals allow for that drift."
+        )
+    if busy := [sides[1].name for sides in cells if stored.contended(sides)]:
+        notes.append(
+            f"Other work competed for the cores, so the times of {words.listing(busy)} say little. "
+            "`compare --run` measures both sides under the same load."
         )
     if len(shifts) < len(cells):
         notes.append(

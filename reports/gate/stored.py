@@ -18,6 +18,11 @@ BLIND_DRIFT = log(1.4)
 """How far a shared machine's speed jumps. Assumed where nothing shows what it did."""
 PROBE_GAIN = 2
 """Workers wait for the slowest of them, so a cell can suffer more than the probe does."""
+STEADY = log(1.1)
+"""The probe's time, and a cell's share of the cores, move less than this between quiet runs."""
+CONTENTION_GAIN = 8
+"""Threads that compete for a core spin on each other: one busy neighbour made the probe 1.6 times
+slower, and LightGBM 11 times."""
 UNSEEN_SCATTER = 0.15
 """Assumed where each side has one sample, and so shows no scatter of its own."""
 PEERS = 3
@@ -58,6 +63,14 @@ def probe_shift(sides: Sides) -> float | None:
     return log(median(new) / median(base))
 
 
+def contended(sides: Sides) -> bool:
+    """Whether both the probe and the cell's share of the cores say that other work interfered."""
+    base, new = ([s.cpu / s.total for s in cell.samples if s.cpu and s.cpu > 0] for cell in sides)
+    if not base or not new or abs(probe_shift(sides) or 0) <= STEADY:
+        return False
+    return abs(log(median(new) / median(base))) > STEADY
+
+
 def _drift(sides: Sides, others: Sequence[tuple[float, float]]) -> tuple[float, float]:
     """The least and the most of a cell's shift that may be the machine's doing.
 
@@ -65,7 +78,9 @@ def _drift(sides: Sides, others: Sequence[tuple[float, float]]) -> tuple[float, 
     times, as dividing by a probe that happened to be quick would.
     """
     if (probed := probe_shift(sides)) is not None:
-        return min(0, PROBE_GAIN * probed), max(0, PROBE_GAIN * probed)
+        # Either way: with more neighbours, the same cell has run faster than with one.
+        chaos = CONTENTION_GAIN * (abs(probed) - STEADY) if contended(sides) else 0
+        return min(0, PROBE_GAIN * probed) - chaos, max(0, PROBE_GAIN * probed) + chaos
     if len(others) < PEERS:
         return -BLIND_DRIFT, BLIND_DRIFT
     least, most = (median(ends) for ends in zip(*others, strict=True))

@@ -110,6 +110,27 @@ def test_every_cell_slower_is_the_machine_only_as_far_as_the_evidence_goes(probe
     assert compare(run(probes[0]), new).exit_code == code
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        # Seconds, CPU seconds and probe of LightGBM: alone, then beside one or two busy programs.
+        ((0.07, 0.11, 0.046), (0.81, 0.8, 0.077), 0),
+        ((0.18, 0.15, 0.103), (0.81, 0.8, 0.077), 0),
+        # A slower machine that leaves the cell its cores excuses far less.
+        ((0.07, 0.11, 0.046), (0.21, 0.33, 0.06), 1),
+        # Nor is a cell excused for waiting on a machine that is as fast as it was.
+        ((0.07, 0.11, 0.046), (0.14, 0.11, 0.047), 1),
+    ],
+)
+def test_a_busy_neighbour_is_told_from_a_slowdown(before, after, code):
+    def record(total, cpu, probe):
+        return made_up.results(
+            made_up.cell(samples=[made_up.sample(total, cpu=cpu, probe=probe)] * 5)
+        )
+
+    assert compare(record(*before), record(*after)).exit_code == code
+
+
 def test_the_stated_resolution_is_where_the_verdict_turns():
     detectable = compare(run(), run()).cells[0].changes["time"].detectable
     for factor, code in ((0.99, 0), (1.01, 1)):
