@@ -121,7 +121,7 @@ def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
         given = table["workloads"][work.name]
         given |= {"task": work.data.task, "categorical": names, "metric": work.metric.name}
         given |= work.spec.model_dump(include={"drop"})
-        given.setdefault("split", work.spec.split.model_dump(include={"test", "seed"}))
+        given.setdefault("split", work.spec.split.model_dump(include={"seed"}) | {"test": 0.2})
         given.setdefault("params", {"rounds": 100, "learning_rate": 0.1, "max_depth": 6})
     # It may be the user's own file by that name.
     if not (file := folder / "suite.toml").exists():

@@ -141,7 +141,9 @@ class Suite(SuiteFile):
 
     def table(self) -> dict[str, Any]:
         """As a suite file would have it."""
-        table = self.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"name"})
+        table = self.model_dump(
+            mode="json", by_alias=True, exclude_defaults=True, exclude_none=True, exclude={"name"}
+        )
         shown = {"engines", "libraries", "workers", "threads", "repeats"}
         return self.model_dump(include=shown) | table
 
