@@ -61,7 +61,7 @@ def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:
             key[label(cell.engine, 20)] = charts.mark(look.marker, look.colour)
         fills = zip(("filled", "hollow"), libraries, strict=False)
         which = ", ".join(f"{fill}: {library}" for fill, library in fills)
-        axes.set_xlabel(f"{sheet.heat} seconds ({which})")
+        axes.set_xlabel(f"{sheet.heat} seconds ({which if len(libraries) > 1 else libraries[0]})")
         better = "higher" if panel.workload.higher_is_better else "lower"
         axes.set_ylabel(f"{label(name)} ({better} is better)")
         # At least 2% of the score, so that a gap in the fourth digit looks as small as it is.
@@ -139,6 +139,7 @@ def _learning(sheet: Sheet, panel: Panel) -> Figure | None:
             style = _line(sheet, cell)
             axes.plot(np.arange(len(train)) + 1, train, **style)[0].set_color(TRAINING)
             (key[panel.name(cell)],) = axes.plot(np.arange(len(test)) + 1, test, **style)
+        axes.locator_params(axis="x", integer=True)
         key["on the training rows"] = charts.mark("", TRAINING, "-")
         axes.set(xlabel="round", ylabel=f"{label(name)} on the test rows")
         charts.legend(axes, key)

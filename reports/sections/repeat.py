@@ -10,6 +10,7 @@ from boostbench.reports import words
 from boostbench.reports.document import Block, Bullets, Code, Details, Heading, Paragraph, Table
 from boostbench.reports.lineup import grouped
 from boostbench.reports.results import Cell, Results
+from boostbench.reports.sections.quality import BEST_POINT
 from boostbench.reports.sections.sheet import Panel, Sheet
 
 
@@ -56,6 +57,7 @@ def _setups(sheet: Sheet) -> list[Block]:
         (cell.engine, cell.library, str(cell.workers), name, setting)
         for cell in sheet.cells
         for name, setting in cell.setup.items()
+        if name != BEST_POINT
     ]
     header = ["engine", "library", "workers", "setting", "value"]
     return [Table(header, list(dict.fromkeys(rows)))] if rows else []
