@@ -20,7 +20,8 @@ from boostbench.reports.results import Cell, Results, Workload
 
 # A figure takes a tenth of a second, and nobody reads hundreds. The tables hold every cell.
 MOST_PANELS = 6
-MOST_CELLS = 60
+MOST_CELLS = 120
+ALL_SIZES_CELLS = 60
 # A longer table would push the next section out of sight.
 UNFOLDED_ROWS = 30
 
@@ -69,10 +70,11 @@ class Sheet:
     def drawn(self) -> list[Panel]:
         """The panels that get figures: each workload's largest size, and the rest if few."""
         panels = [panel for panel in self.panels if any(map(stats.timed, panel.cells))]
-        if len(panels) > MOST_PANELS or len(self.cells) > MOST_CELLS:
+        if len(panels) > MOST_PANELS or len(self.cells) > ALL_SIZES_CELLS:
             series = grouped(panels, lambda panel: panel.workload.name)
             panels = [max(sizes, key=lambda panel: panel.workload.size or 0) for sizes in series]
-        return panels[:MOST_PANELS]
+        room = MOST_CELLS // max((len(panel.cells) for panel in panels), default=1)
+        return panels[: max(1, min(MOST_PANELS, room))]
 
     def undrawn(self) -> list[Block]:
         total = sum(any(map(stats.timed, panel.cells)) for panel in self.panels)

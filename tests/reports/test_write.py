@@ -189,3 +189,9 @@ def test_results_in_a_notebook():
     assert list(frame["auc"].isna()) == [False, True]
     assert "<table>" in made._repr_html_()
     assert not re.search("<(b|script|style|button)\\b", made._repr_html_())
+
+
+def test_a_large_run_draws_each_workloads_largest_size_and_says_so():
+    sheet = Sheet(made_up.large())
+    assert [p.title for p in sheet.drawn] == ["late · 3,000,000 rows", "delay · 3,000,000 rows"]
+    assert sheet.undrawn()[0].text.startswith("Figures are drawn for 2 of the 10 workloads")
