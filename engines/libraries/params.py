@@ -5,10 +5,13 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from boostbench.datasets.prepared import Prepared
 from boostbench.engines.common_params import COMMON
 from boostbench.engines.job import Recipe
 from boostbench.engines.libraries.native import DIALECTS, XGBOOST, Dialect
+from boostbench.engines.rows import Reader
 from boostbench.errors import InputError, suggest
 
 Params = dict[str, Any]
@@ -73,8 +76,11 @@ def recipe(
     defaults = {key: row.default for key, row in COMMON.items() if row.default is not None}
     if as_it_is:
         defaults = {key: defaults[key] for key in ("rounds", "bin_sample")}
-    params = _spelled(library, {**defaults, **common}) | main_names(library, native)
-    params |= _spelled(library, point)
+    own = main_names(library, native)
+    together = not data.groups and name is None
+    if library == "lightgbm" and together and not as_it_is and "min_data_in_leaf" not in own:
+        defaults["min_child_weight"] = _steady_leaf(data)
+    params = _spelled(library, {**defaults, **common}) | own | _spelled(library, point)
     common = {**common, **point}
     params["objective"] = _objective(dialect, data, params.get("objective"))
     if data.task == "multiclass":
@@ -138,6 +144,19 @@ def _objection(rules: Mapping[str, tuple[tuple[Any, ...], str]], params: Params)
         if name in params and params[name] not in accepted:
             return f"{name} = {json.dumps(params[name])} is refused: {reason}."
     return None
+
+
+def _steady_leaf(data: Prepared) -> int:
+    """The least hessian of a LightGBM leaf at which its ranks choose the splits that one would.
+
+    Ranks estimate a node's rows from its hessians, and in a small node the error rules splits out.
+    A floor of 10 keeps clear of that. A table too small to afford it gets less, down to XGBoost's 1.
+    """
+    if data.task == "regression":
+        return 1
+    counts = np.bincount(Reader(data, "train").column("label").astype(np.intp))
+    hessian = min(count * (1 - count / counts.sum()) for count in counts if count)
+    return int(np.clip(round(hessian / 40), 1, 10))
 
 
 def _objective(dialect: Dialect, data: Prepared, given: str | None) -> str:
