@@ -26,8 +26,8 @@ from boostbench.suite import Suite
 from boostbench.work import Work
 
 STAGING = ".staging"
-# OpenMP's 300,000 made `local` 15 times slower whenever another program held a core.
-SPINS = 3_000
+# As fast as OpenMP's 300,000 on a quiet machine, and several times faster beside a busy program.
+SPINS = 300
 
 
 @dataclass(frozen=True)

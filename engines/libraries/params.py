@@ -150,7 +150,7 @@ def _steady_leaf(data: Prepared) -> int:
     """The least hessian of a LightGBM leaf at which its ranks choose the splits that one would.
 
     Ranks estimate a node's rows from its hessians, and in a small node the error rules splits out.
-    A floor of 10 keeps clear of that. A table too small to afford it gets less, down to XGBoost's 1.
+    A floor of 10 keeps clear of that. A table too small for it gets less, down to XGBoost's 1.
     """
     if data.task == "regression":
         return 1
