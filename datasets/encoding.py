@@ -75,8 +75,6 @@ class Column:
             return _typed_numbers(cells), none
         if self.kind == "number" and self.decimal == ".":
             with suppress(pa.ArrowInvalid):
-                # A failing cast is slow, so it is tried on a few cells first.
-                _floats(cells[:100])
                 return _floats(cells), none
         text = _blanked(pc.utf8_trim_whitespace(cells), MISSING + self.missing)
         text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(PLACEHOLDERS)), None, text)
@@ -88,6 +86,9 @@ class Column:
             return _numbers(text, self.decimal, self.unit)
         if self.kind == "boolean":
             return _floats(pc.index_in(pc.utf8_lower(text), pa.array(["false", "true"])))
+        if self.kind == "date" and self.date_format == "ISO8601":
+            with suppress(pa.ArrowInvalid):
+                return _typed_numbers(_cast(text, pa.timestamp("us")))
         coded = text.dictionary_encode()
         distinct = coded.dictionary.to_pandas()
         if self.kind == "time":
@@ -215,7 +216,14 @@ def _cells(frame: Any, name: str) -> pa.Array:
 
 
 def _floats(cells: pa.Array) -> Floats:
-    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return _cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _cast(cells: pa.Array, to: pa.DataType) -> pa.Array:
+    if len(cells) > 10_000:
+        # Arrow is slow to fail on many cells, so a few go first.
+        cells[:100].cast(to, safe=False)
+    return cells.cast(to, safe=False)
 
 
 def _blanked(text: pa.Array, spellings: list[str]) -> pa.Array:

@@ -33,7 +33,7 @@ def keep_features(assignment: Assignment) -> tuple[list[Kept], list[str]]:
     seen = _seen_in_training(assignment, readers)
     kept, reasons = [], defaultdict(list)
     for key, reader in readers.items():
-        if reader.column is None or not seen[key].any():
+        if reader.column is None or reader.left_out or not seen[key].any():
             reasons[reader.left_out or "no training row has a value"].append(reader.name)
         elif reader.categorical:
             kept.append(_coded(key, reader.column, list(reader.dictionary.codes), seen[key]))

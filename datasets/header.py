@@ -73,8 +73,8 @@ def _header(rows: list[list[str]], width: int, target: str) -> int:
     def is_data(at: int) -> bool:
         # A label may be spelled like the target: "fraud".
         column = [fold(cell) for cell in rows[at]].index(target)
-        below = [cells[column : column + 1] for cells in rows[at + 1 :] if cells != rows[at]]
-        return any(map(NUMBER.fullmatch, rows[at])) or [rows[at][column]] in below
+        others = [cells[column : column + 1] for cells in rows if cells != rows[at]]
+        return any(map(NUMBER.fullmatch, rows[at])) or [rows[at][column]] in others[first + 1 :]
 
     named = [at for at, cells in enumerate(rows) if _names_target(cells, target)]
     named = [at for at in named if at <= first or not is_data(at)]

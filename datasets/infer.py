@@ -48,12 +48,10 @@ class Inference:
     """What an earlier attempt found out too late."""
 
     def learn_decimal(self, block: pa.Table) -> None:
-        marks = set()
-        for name in self.untyped.intersection(block.column_names):
-            text = self._present(plain(block[name].slice(0, 1000)))
-            fits = [mark for mark in ".," if _fits(Column(name, "number", decimal=mark), text)]
-            marks.update(fits if len(fits) == 1 else [])
-        self.decimal = self.spec.decimal or (marks.pop() if len(marks) == 1 else None)
+        columns = (plain(block[name][:1000]) for name in self.untyped & set(block.column_names))
+        samples = [cells for cells in columns if pa.types.is_string(cells.type)]
+        marks = [mark for mark in ".," if any(_shows_decimal(mark, text) for text in samples)]
+        self.decimal = self.spec.decimal or (marks[0] if len(marks) == 1 else None)
 
     def column(self, name: str, cells: pa.Array, *, codes: bool = False) -> Column | None:
         """Return how to read a column, or None while it is empty. `codes` are never measured."""
@@ -96,6 +94,8 @@ class Inference:
             return replace(column, kind="time")
         if _matching(few, DATE_LIKE) < 0.5:
             return None
+        if _fits(iso := replace(column, kind="date"), text):
+            return iso
         formats = UNMISTAKABLE + DAY_FIRST + MONTH_FIRST
         dates = [replace(column, kind="date", date_format=each) for each in formats]
         shares = [(_share(date, text), date) for date in dates if _share(date, few) > 0.9]
@@ -198,6 +198,15 @@ def _share(column: Column, text: pa.Array) -> float:
 
 def _matching(text: pa.Array, pattern: str) -> float:
     return pc.mean(pc.match_substring_regex(text, pattern)).as_py()
+
+
+def _shows_decimal(mark: str, text: pa.Array) -> bool:
+    """Tell whether these are numbers in which the mark cannot stand between thousands."""
+    if not pc.any(pc.match_substring(text, mark)).as_py():
+        return False
+    other = "," if mark == "." else "."
+    with_mark, with_other = (Column("", "number", decimal=each) for each in (mark, other))
+    return _fits(with_mark, text) and not _fits(with_other, text)
 
 
 def _is_dirty(numbers: Floats, odd: pa.Array) -> bool:

@@ -100,11 +100,11 @@ def decide_labels(reader: TargetReader, spec: DataSpec) -> Labels:
 
 def _merged(texts: dict[float, str], counts: Counter[float], notes: list[str]) -> dict[float, str]:
     """Give Yes, YES and yes their commonest spelling. Case may matter in `a` or `hId`."""
-    binary = len({fold(text).rstrip(".") for text in texts.values()}) <= 2
+    yes_or_no = all(fold(text) in YES | NO for text in texts.values())
 
     def key(text: str) -> str:
         ordinary = text in (text.lower(), text.upper(), text.title(), text.capitalize())
-        return fold(text).rstrip(".") if binary or (ordinary and len(text) > 1) else text
+        return fold(text).rstrip(".") if yes_or_no or (ordinary and len(text) > 1) else text
 
     commonest: dict[str, str] = {}
     for value, _ in counts.most_common():

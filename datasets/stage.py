@@ -7,6 +7,7 @@ file, which is far cheaper to read again than the source.
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -114,8 +115,12 @@ class Stage:
             raise InputError(f"{name}, row {row:,}: a weight cannot be {weight:g}.")
         if self.group_by:
             block["group"] = self._group_codes(table).astype(np.int32)
-        for index, feature in enumerate(self.features):
-            block[str(index)] = feature.feature(table[feature.name])
+        # Arrow and NumPy let go of the GIL. A thread takes a run of columns, which may be short.
+        step = -(-len(self.features) // (2 * pa.cpu_count()))
+        runs = [self.features[at : at + step] for at in range(0, len(self.features), step)]
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            done = pool.map(lambda run: [each.feature(table[each.name]) for each in run], runs)
+            block |= {str(index): cells for index, cells in enumerate(chain.from_iterable(done))}
         return pa.record_batch(block)
 
     def _group_codes(self, table: pa.Table) -> Floats:

@@ -1,0 +1,91 @@
+import ast
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from boostbench.datasets import encoding
+from boostbench.datasets.encoding import Column, Encoding
+from tests.datasets.tables import customers, every_row, load, load_text
+
+FRAME = customers().assign(
+    zip=lambda frame: frame.calls.map("0{}500".format),
+    floor=lambda frame: frame.calls.where(frame.calls > 0),
+    week=lambda frame: frame.signup.dt.to_period("Q").dt.start_time,
+    opens="08:30",
+)
+TEXT = FRAME.to_csv(index=False)
+KEYS = {"categorical": ["floor", "week"], "group_by": ["autopay", "calls"], "task": "regression"}
+SHAPES = {
+    "typed": lambda: FRAME,
+    "arrow": lambda: pa.table(FRAME),
+    "read by pandas": lambda: pd.read_csv(io.StringIO(TEXT)),
+    "all text": lambda: pd.read_csv(io.StringIO(TEXT), dtype=str),
+    "nullable": lambda: FRAME.convert_dtypes(),
+    "categories": lambda: FRAME.astype("category").iloc[:, ::-1],
+    "objects": lambda: FRAME.astype(object),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("from_csv", [True, False])
+def test_raw_columns_give_the_prepared_features_and_groups(shape, from_csv):
+    data = load_text(TEXT, "balance", **KEYS) if from_csv else load(FRAME, "balance", **KEYS)
+    rows, coder, raw = every_row(data), Encoding.load(data.encoding), SHAPES[shape]()
+    features = coder.features(raw)
+    assert features.dtype == np.float32
+    assert_array_equal(features, rows[data.columns])
+    assert coder.groups(raw) == [data.groups[index].name for index in rows.group]
+
+
+def test_the_columns_say_what_the_raw_table_holds():
+    assert Encoding.load(load_text(TEXT, "balance", **KEYS).encoding).columns == {
+        **dict.fromkeys(["city", "churned", "zip"], "text"),
+        **dict.fromkeys(["signup", "week"], "date"),
+        **dict.fromkeys(["floor", "calls"], "number"),
+        "opens": "time",
+        "autopay": "boolean",
+    }
+
+
+def test_new_levels_and_empty_cells_are_missing_and_bad_input_is_named():
+    coder = Encoding.load(load(FRAME, features=["city", "balance", "signup"]).encoding)
+    row = pd.DataFrame({"city": ["Oslo"], "balance": [None], "signup": [None]})
+    assert np.isnan(coder.features(row)).all()
+    assert coder.features(row[:0]).shape == (0, 3)
+    with pytest.raises(ValueError, match='needs a column "city"'):
+        coder.features(row.drop(columns="city"))
+    with pytest.raises(ValueError, match='"lots" is no number'):
+        coder.features(row.assign(balance="lots"))
+
+
+@given(st.lists(st.integers(-(10**12), 10**12), min_size=1), st.sampled_from([".,", ",.", ", "]))
+def test_numbers_come_back_from_any_notation(cents, marks):
+    text = [f"{n / 100:,.2f}".translate(str.maketrans(".,", marks)) for n in cents]
+    values = Column("x", "number", decimal=marks[0]).values(pa.array(text))
+    assert list(values) == [n / 100 for n in cents]
+
+
+@given(
+    st.lists(st.text("0123456789.,-+e ()':/a", max_size=10)),
+    st.sampled_from(["number", "date", "time"]),
+)
+def test_a_cell_is_read_alike_whatever_stands_beside_it(cells, kind):
+    column = Column("x", kind)
+    alone = [column.parse(pa.array([cell]))[0][0] for cell in cells[:4]]
+    assert_array_equal(column.parse(pa.array(cells, pa.string()))[0][:4], alone)
+
+
+def test_the_module_can_be_shipped_without_boostbench():
+    nodes = list(ast.walk(ast.parse(Path(encoding.__file__).read_bytes())))
+    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    modules += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+    tops = {module.partition(".")[0] for module in modules}
+    assert tops - sys.stdlib_module_names == {"numpy", "pandas", "pyarrow"}
