@@ -1,44 +1,28 @@
-"""One cell while it is measured: its engine process, its samples and its files."""
+"""One cell while it is measured: turns its samples into a record and files."""
 
 import hashlib
-import itertools
-import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
-from boostbench import artifacts, parity, provenance, scoring
+from boostbench import artifacts, parity, scoring
 from boostbench.curves import curves
 from boostbench.datasets.thin import thin
-from boostbench.engines import outputs
-from boostbench.engines.job import Account, Job, LibraryName, Recipe
+from boostbench.engines.job import Job, LibraryName, Recipe
 from boostbench.engines.shipping import shipped
 from boostbench.engines.staging import Staging, join
 from boostbench.masking import Mask
 from boostbench.metrics import Array
 from boostbench.probe import probe
-from boostbench.process import CellError, EngineProcess, Environment
+from boostbench.process import CellError, Environment
 from boostbench.reports.results import Cell, Noise, Rank, Rows, Sample
+from boostbench.sampler import Sampler, Taken
 from boostbench.suite import Suite
 from boostbench.work import Work
 
 STAGING = ".staging"
-# As fast as OpenMP's 300,000 on a quiet machine, and several times faster beside a busy program.
-SPINS = 300
-
-
-@dataclass(frozen=True)
-class Taken:
-    """One fit and predict, with its files still in staging."""
-
-    job: Job
-    sample: Sample
-    account: Account
-    prediction: Array
-    peak_memory: int | None
 
 
 class Trial:
@@ -53,18 +37,13 @@ class Trial:
         environment: Environment | None = None,
     ) -> None:
         self.cell, self.work, self.folder = cell, work, folder
-        self.versions: dict[str, str] = {}
-        """Those of the engine's environment, once it has started."""
-        self._settings, self._timeout = suite.settings(cell.engine), suite.timeout
-        self._environment = environment or Environment()
-        if self._settings.class_ and environment is None:
-            self._environment = Environment(paths=(suite.folder, Path.cwd()))
-        self._mask = Mask(suite.table())
+        self._settings, self._mask = suite.settings(cell.engine), Mask(suite.table())
         self._stem = artifacts.stem(*cell.key)
-        self._process: EngineProcess | None = None
+        own = Environment(paths=(suite.folder, Path.cwd()) if self._settings.class_ else ())
+        log = folder / self._log
+        self.sampler = Sampler(self._settings, environment or own, suite.timeout, log, self._mask)
         self._digest: bytes | None = None
         self._noise: list[Noise] = []
-        self._fits = itertools.count()
         library = cast(LibraryName, cell.library)
         self._job = Job(
             data=work.data,
@@ -90,18 +69,8 @@ class Trial:
     def start(self) -> float:
         """Start a fresh engine process, and return its start-up time."""
         self.close()
-        job = self._job = self._near(self._job)
-        self.cell.log = f"logs/{self._stem}.log"
-        (log := artifacts.place(self.folder, self.cell.log)).touch()
-        variables = {**self._threading(), **self._environment.variables}
-        self._process = EngineProcess(
-            replace(self._environment, variables=variables), log, self._mask
-        )
-        settings = self._settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        seconds = self._process.greet(self._timeout)
-        seconds += self._ask("build", settings=settings, job=job.model_dump(mode="json"))[1]
-        self.versions = self._ask("provision")[0]
-        return seconds + self._ask("start")[1]
+        self.cell.log = self._log
+        return self.sampler.start(self._near())
 
     def take_cold(self) -> None:
         """Start, take the first sample, and record all that later samples do not change."""
@@ -110,9 +79,9 @@ class Trial:
 
     def take_first(self) -> int | None:
         """Take a started process's first sample, and return its peak. The cell keeps the first."""
-        with self._take(self._job, watch=True) as taken:
+        with self.sampler.take(self._near(), self.work.scorer, watch=True) as taken:
             if self.cell.cold is None:
-                self._ask("keep")
+                self.sampler.keep()
                 self._record(taken)
                 self.cell.cold, self.cell.peak_memory = taken.sample, taken.peak_memory
         return taken.peak_memory
@@ -120,12 +89,12 @@ class Trial:
     def warm_up(self) -> None:
         """Start again, and take a sample that does not count."""
         self.start()
-        with self._take(self._job):
+        with self.sampler.take(self._job, self.work.scorer):
             pass
 
     def take_warm(self, round: int) -> Sample:
         machine = probe()
-        with self._take(self._job) as taken:
+        with self.sampler.take(self._job, self.work.scorer) as taken:
             sample = taken.sample.model_copy(update={"round": round, "probe": machine})
         self.cell.samples.append(sample)
         unsteady = "Its predictions change from one sample to the next; the first are scored."
@@ -157,42 +126,21 @@ class Trial:
 
     @property
     def alive(self) -> bool:
-        return self._process is not None
+        return self.sampler.alive
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return self.sampler.versions
 
     def close(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            process.close(patient=self._settings.remote or bool(self._settings.class_))
+        if self.alive:
+            self.sampler.close()
             with suppress(OSError):
                 Staging(self._job.staging).clear()
 
-    def _ask(self, do: str, timeout: float | None = None, **arguments: Any) -> tuple[Any, float]:
-        assert self._process is not None
-        return self._process.ask(do, timeout or self._timeout, **arguments)
-
-    @contextmanager
-    def _take(self, job: Job, watch: bool = False) -> Iterator[Taken]:
-        assert self._process is not None
-        job = job.model_copy(update={"staging": join(job.staging, str(next(self._fits)))})
-        self._ask("load", job=job.model_dump(mode="json"))
-        here = not self._settings.remote
-        cpu = self._process.cpu_seconds()
-        with self._process.watch_memory(watch and here) as memory:
-            fit = self._ask("fit")[1]
-            predict = self._ask("predict", max(self._timeout - fit, 1e-9))[1]
-        cpu = self._process.cpu_seconds() - cpu
-        account = Account.model_validate(self._ask("account")[0])
-        sample = Sample(
-            total=fit + predict,
-            fit=fit,
-            predict=predict,
-            cpu=round(cpu, 2) if here else account.cpu,
-            phases=account.phases,
-        )
-        peak = max(memory) if memory else sum(r.peak_memory for r in account.ranks) or None
-        prediction = self.work.scorer.check(outputs.get_predictions(job))
-        yield Taken(job, sample, account, prediction, peak)
-        Staging(job.staging).clear()
+    @property
+    def _log(self) -> str:
+        return f"logs/{self._stem}.log"
 
     def _record(self, taken: Taken) -> None:
         cell, job, account, scorer = self.cell, taken.job, taken.account, self.work.scorer
@@ -238,8 +186,7 @@ class Trial:
         ]
 
     def _refit(self, seed: int) -> parity.Outcome:
-        was_alive = self.alive
-        if not was_alive:
+        if not self.alive:
             self.start()
         scratch = Staging(str(self.folder / STAGING / uuid.uuid4().hex))
         Path(scratch.root).mkdir(parents=True)
@@ -251,27 +198,19 @@ class Trial:
         job = self._job.model_copy(update={"data": data, "recipes": recipes})
         if self._settings.staging:
             job = job.model_copy(update={"data": shipped(data, job.staging, f"refit-{seed}")})
-        with self._take(job) as taken:
+        with self.sampler.take(job, self.work.scorer) as taken:
             metric = self.work.scorer.score(taken.prediction).metrics[self.work.metric.name]
         scratch.clear()
         trees = sum(taken.account.trees.values()) or None
         return parity.Outcome(taken.prediction, metric, trees=trees)
 
-    def _near(self, job: Job) -> Job:
-        """Put the data where the engine's workers can read it."""
-        if self._settings.staging is None:
-            return job
-        data = shipped(self.work.data, self._settings.staging, f"data/{job.data.fingerprint}")
-        return job.model_copy(update={"data": data})
-
-    def _threading(self) -> dict[str, str]:
-        one_process = self._settings.type in (None, "local")
-        variables = {"OMP_NUM_THREADS": str(self._job.cores if one_process else self._job.threads)}
-        # Threads that spin while they wait are ruinous once they outnumber the free cores.
-        variables["GOMP_SPINCOUNT"] = os.environ.get("GOMP_SPINCOUNT", str(SPINS))
-        if self._job.cores > provenance.cores():
-            variables["OMP_WAIT_POLICY"] = "passive"
-        return variables
+    def _near(self) -> Job:
+        """The job, with its data where the engine's workers can read it."""
+        if self._settings.staging and self._job.data is self.work.data:
+            folder = f"data/{self.work.data.fingerprint}"
+            data = shipped(self.work.data, self._settings.staging, folder)
+            self._job = self._job.model_copy(update={"data": data})
+        return self._job
 
 
 def received(recipes: list[Recipe]) -> dict[str, Any]:

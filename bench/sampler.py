@@ -1,0 +1,110 @@
+"""Takes samples from one engine process. The clocks and the memory readings are the harness's."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from boostbench import provenance
+from boostbench.engines import outputs
+from boostbench.engines.job import Account, Job
+from boostbench.engines.settings import Settings
+from boostbench.engines.staging import Staging, join
+from boostbench.masking import Mask
+from boostbench.metrics import Array
+from boostbench.process import Answer, EngineProcess, Environment
+from boostbench.reports.results import Sample
+from boostbench.scoring import Scorer
+
+# As fast as OpenMP's 300,000 on a quiet machine, and several times faster beside a busy program.
+SPINS = 300
+
+
+@dataclass(frozen=True)
+class Taken:
+    """One fit and predict, with its files still in staging."""
+
+    job: Job
+    sample: Sample
+    account: Account
+    prediction: Array
+    peak_memory: int | None
+
+
+class Sampler:
+    def __init__(
+        self, settings: Settings, environment: Environment, timeout: float, log: Path, mask: Mask
+    ) -> None:
+        self._settings, self._environment, self._timeout = settings, environment, timeout
+        self._log, self._mask = log, mask
+        self._process: EngineProcess | None = None
+        self.versions: dict[str, str] = {}
+        """Those of the engine's environment, once it has started."""
+
+    @property
+    def alive(self) -> bool:
+        return self._process is not None
+
+    def start(self, job: Job) -> float:
+        """Start an engine process for jobs like this one, and return its start-up time."""
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        self._log.touch()
+        variables = {**self._threading(job), **self._environment.variables}
+        environment = replace(self._environment, variables=variables)
+        self._process = EngineProcess(environment, self._log, self._mask)
+        settings = self._settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        seconds = self._process.greet(self._timeout)
+        seconds += self._ask("build", settings=settings, job=job.model_dump(mode="json")).seconds
+        self.versions = self._ask("provision").result
+        return seconds + self._ask("start").seconds
+
+    @contextmanager
+    def take(self, job: Job, scorer: Scorer, watch: bool = False) -> Iterator[Taken]:
+        """Fit and predict in a staging folder of their own. With `watch`, read memory meanwhile."""
+        assert self._process is not None
+        job = job.model_copy(update={"staging": join(job.staging, uuid.uuid4().hex)})
+        self._ask("load", job=job.model_dump(mode="json"))
+        here = not self._settings.remote
+        cpu = self._process.cpu_seconds()
+        with self._process.watch_memory(watch and here) as memory:
+            fit = self._ask("fit").seconds
+            predict = self._ask("predict", spent=fit).seconds
+        cpu = self._process.cpu_seconds() - cpu
+        account = Account.model_validate(self._ask("account").result)
+        sample = Sample(
+            total=fit + predict,
+            fit=fit,
+            predict=predict,
+            cpu=round(cpu, 2) if here else account.cpu,
+            phases=account.phases,
+        )
+        peak = max(memory) if memory else sum(r.peak_memory for r in account.ranks) or None
+        yield Taken(job, sample, account, scorer.check(outputs.get_predictions(job)), peak)
+        Staging(job.staging).clear()
+
+    def keep(self) -> None:
+        """Have the engine stage what it holds of the last fit only in memory."""
+        self._ask("keep")
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.close(patient=self._settings.remote or bool(self._settings.class_))
+
+    def _ask(self, do: str, spent: float = 0, **arguments: Any) -> Answer:
+        assert self._process is not None
+        return self._process.ask(do, self._timeout - spent, **arguments)
+
+    def _threading(self, job: Job) -> dict[str, str]:
+        one_process = self._settings.type in (None, "local")
+        variables = {
+            "OMP_NUM_THREADS": str(job.cores if one_process else job.threads),
+            "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", str(SPINS)),
+        }
+        # Threads that spin while they wait are ruinous once they outnumber the cores.
+        if job.cores > provenance.cores():
+            variables["OMP_WAIT_POLICY"] = "passive"
+        return variables

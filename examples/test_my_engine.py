@@ -1,0 +1,6 @@
+from boostbench.conformance import Conformance
+
+
+class TestMyEngine(Conformance):
+    engine = {"class": "my_engine:MyEngine"}
+    libraries = ["xgboost"]
