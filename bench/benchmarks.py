@@ -61,7 +61,9 @@ class CellTest(pytest.Function):
         super().__init__(parent=parent, callobj=test, **arguments)
         self.key, self.file = cell.key, parent
         self._ticks: Iterator[float] = iter([])
-        group = " · ".join(str(part) for part in (parent.path.stem, *cell.key[:3]) if part)
+        group = " · ".join(
+            str(part) for part in dict.fromkeys([parent.path.stem, *cell.key[:3]]) if part
+        )
         self.add_marker(pytest.mark.benchmark(group=group, timer=self.harness_clock))
 
     def harness_clock(self) -> float:
@@ -97,7 +99,7 @@ class CellTest(pytest.Function):
             if (c.workload, c.size, c.library, c.engine, c.workers) == self.key
         )
         if worse := cell.aspects("worse"):
-            return [f"Worse than the baseline in {words.listing(worse)}.", *cell.explanation]
+            return [f"Worse than the baseline in {words.listing(worse)}.", *page.findings(cell)]
         return [f"No verdict. {cell.problem}"] if cell.problem else []
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:  # type: ignore[override]
@@ -176,7 +178,9 @@ def _compare(names: list[str], results: Results) -> Comparison:
     try:
         baselines = {name: locate(name, like=results) for name in names}
     except Missing as error:
-        return Comparison(problem=f"The baseline is missing. {error}")
+        return Comparison(
+            base=names[0], new=results.name, problem=f"The baseline is missing. {error}"
+        )
     name = next((name for name in names if baselines[name].name == results.name), names[0])
     base, ran = baselines[name], {cell.key for cell in results.cells}
     # What -k left out is not missing.

@@ -1,7 +1,7 @@
 """Each cell over many runs, and the steps in its time and quality."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -46,6 +46,7 @@ class Run:
     machine: str
     versions: dict[str, str]
     readings: Sequence[Reading]
+    cold: bool = False
 
 
 class Point(NamedTuple):
@@ -124,8 +125,8 @@ def follow(runs: Sequence[Run]) -> list[Series]:
 
 
 def _time_steps(points: list[Point]) -> Iterator[Step]:
-    # Times from different kinds of machine say nothing about each other.
-    for alike in _split(points, lambda point: point.run.machine):
+    # Times from different kinds of machine say nothing about each other, nor do cold and warm ones.
+    for alike in _split(points, lambda point: (point.run.machine, point.run.cold)):
         smallest = alike[-1].reading.smallest
         starts = steps.in_time(
             [point.reading.seconds for point in alike], SMALLEST if smallest is None else smallest
@@ -155,7 +156,7 @@ def _scores(points: list[Point]) -> list[float]:
     return [point.reading.score for point in points if point.reading.score is not None]
 
 
-def _split(points: list[Point], by: Callable[[Point], str]) -> list[list[Point]]:
+def _split(points: list[Point], by: Callable[[Point], Hashable]) -> list[list[Point]]:
     parts = defaultdict(list)
     for point in points:
         parts[by(point)].append(point)

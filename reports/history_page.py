@@ -100,7 +100,7 @@ def _group(title: str, runs: Sequence[Run], cells: Sequence[Series]) -> Iterator
     metric = cells[0].points[-1].reading.metric
     name = words.metric(metric)
     yield Heading(title)
-    yield _plot("time", "Warm fit and predict, seconds", runs, cells, lambda r: r.seconds)
+    yield _plot("time", "Fit and predict, seconds", runs, cells, lambda r: r.seconds)
     yield _plot("quality", name, runs, cells, lambda r: r.score if r.metric == metric else None)
     yield _latest(runs[-TABLE_RUNS:], cells, metric)
 

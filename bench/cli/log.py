@@ -6,21 +6,25 @@ from typing import Annotated
 
 import typer
 
+from boostbench.errors import InputError
+
 
 def log(
     results: Annotated[Path, typer.Argument(help="An output folder, or its results.json.")],
 ) -> None:
     """Log a run to MLflow. What is there already is not logged twice."""
-    from boostbench.reports.results import Results
-
-    record = Results.load(results)
-
-    from boostbench import tracking
+    from boostbench import folders, tracking
+    from boostbench.reports.results import FILE, Results
     from boostbench.tracking import log, store
 
-    try:
-        log.log(record)
-    except tracking.TrackingError as error:
-        print(error, file=sys.stderr)
-        raise typer.Exit(1) from None
-    print(f"MLflow run {record.mlflow_run_id} at {store.address()}")
+    record = Results.load(results)
+    if results.is_file() and results.name != FILE:
+        # The ids of the runs would be saved over another run's file.
+        raise InputError(f"{results}: to log it, put it in a folder of its own as {FILE}.")
+    with folders.claimed(record.folder, record.name, resume=True):
+        try:
+            log.log(record)
+        except tracking.TrackingError as error:
+            print(error, file=sys.stderr)
+            raise typer.Exit(1) from None
+    print(f"MLflow: run {record.mlflow_run_id} in {store.address()}")

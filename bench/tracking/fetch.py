@@ -44,7 +44,7 @@ def latest(branch: str, like: Results | None) -> Results:
 
 
 def _is_peer(tags: dict[str, str], like: Results) -> bool:
-    return tags.get(fields.SUITE, "") == like.name and tags[fields.RECORD] != fields.digest(like.id)
+    return tags.get(fields.SUITE, "") == like.name and tags[fields.RECORD] != fields.identity(like)
 
 
 def _download(store: Store, run_id: str) -> Results:

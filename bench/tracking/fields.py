@@ -30,6 +30,11 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
+def identity(results: Results) -> str:
+    """Return what tells a run from all others. Resuming it changes none of this."""
+    return digest(results.model_dump_json(include={"id": True, "started": True, "git": {"commit"}}))
+
+
 def finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
@@ -67,7 +72,7 @@ def run_tags(results: Results) -> dict[str, str]:
     about |= {SUITE: results.name, "mlflow.source.name": results.command}
     if git := results.git:
         about |= {COMMIT: git.commit, BRANCH: git.branch, DIRTY: git.dirty}
-    return flatten(about, FILE) | {RECORD: digest(results.id)}
+    return flatten(about, FILE) | {RECORD: identity(results)}
 
 
 def suite_params(results: Results) -> dict[str, str]:

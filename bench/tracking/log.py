@@ -37,7 +37,7 @@ def log(results: Results) -> None:
 
 def _log(store: Store, results: Results) -> None:
     assert results.folder is not None
-    earlier = list(store.search({fields.RECORD: fields.digest(results.id)}))
+    earlier = list(store.search({fields.RECORD: fields.identity(results)}))
     parent = next((run for run in earlier if fields.PARENT not in run.data.tags), None)
     parent = parent or _create(store, results, results.name, {fields.KIND: "suite"})
     run_id = results.mlflow_run_id = parent.info.run_id

@@ -71,6 +71,7 @@ def _run(parent: mlflow.entities.Run) -> Run:
         branch=tags.get(fields.BRANCH),
         dirty=tags.get(fields.DIRTY) == "true",
         machine=f"{tags.get('hardware.cpu', '?')}, {tags.get('hardware.cores', '?')} cores",
+        cold=parent.data.params.get("cold") == "true",
         versions={
             name.removeprefix("versions."): version
             for name, version in tags.items()

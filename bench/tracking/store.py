@@ -3,12 +3,13 @@
 import logging
 import os
 import re
+import socket
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
 from urllib.parse import unquote
 
 import mlflow
@@ -23,8 +24,15 @@ from boostbench.tracking import TrackingError
 
 EXPERIMENT = "boostbench"
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+PORTS = {"postgresql": 5432, "mysql": 3306}
+USER = r"(?<=://)[^/].*"
+# Seconds for a first answer, from a server that may have to wake up.
+PATIENCE = 8
 # MLflow's own defaults keep trying a dead server for minutes.
-FIRST_CONTACT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "8"}
+FIRST_CONTACT = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": str(PATIENCE),
+}
 SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
@@ -58,13 +66,13 @@ class Store:
 
 def address() -> str:
     """Return the tracking URI without its credentials."""
-    return re.sub(r"(?<=://).*@|\?.*", "", mlflow.get_tracking_uri())
+    return re.sub(rf"{USER}@|\?.*", "", mlflow.get_tracking_uri())
 
 
 @contextmanager
 def connect(create: bool = False) -> Iterator[Store]:
     """Open the store. Whatever goes wrong inside the block is raised as a `TrackingError`."""
-    uri = mlflow.get_tracking_uri()
+    uri, unrelated = mlflow.get_tracking_uri(), sys.exception()
     try:
         with _quiet():
             with _defaults(FIRST_CONTACT):
@@ -77,8 +85,11 @@ def connect(create: bool = False) -> Iterator[Store]:
     except InputError:
         raise
     except Exception as error:
+        root: BaseException = error
+        while (deeper := root.__cause__ or root.__context__) and deeper is not unrelated:
+            root = deeper
         # Not chained: the cause may quote the URI.
-        raise TrackingError(f"MLflow at {address()}: {_cause(error, uri)}") from None
+        raise TrackingError(f"Cannot use MLflow at {address()}: {_line(root, uri)}") from None
 
 
 def _reach_database(uri: str, create: bool) -> None:
@@ -91,6 +102,8 @@ def _reach_database(uri: str, create: bool) -> None:
             )
         _create_sqlite(Path(url.database))
     # Asked directly, since MLflow retries a database that is down for 100 seconds.
+    if url.host and (usual := PORTS.get(url.get_backend_name())):
+        socket.create_connection((url.host, url.port or usual), PATIENCE).close()
     sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect().close()
 
 
@@ -122,23 +135,27 @@ def _experiment(client: MlflowClient, create: bool) -> Experiment | None:
     return client.get_experiment_by_name(name)
 
 
-def _cause(error: BaseException, uri: str) -> str:
-    """Return the first line of the error at the root of this one, less the URI's secrets."""
-    while deeper := error.__cause__ or error.__context__:
-        error = deeper
-    text = str(error) or type(error).__name__
-    user = re.search(r"://(.*)@", uri)
+def _line(error: BaseException, uri: str) -> str:
+    """Return the first line of an error, less the URI's secrets."""
+    text = str(error).strip() or type(error).__name__
+    user = re.search(f"({USER})@", uri)
     secrets = [user[1], user[1].partition(":")[2]] if user else []
     secrets += re.findall(r"[?&]([^&]+)", uri)
     for secret in filter(None, secrets):
         text = text.replace(secret, "***").replace(unquote(secret), "***")
-    return f"{text.strip().splitlines()[0][:300].rstrip('.')}."
+    return f"{text.splitlines()[0][:300].rstrip('.')}."
 
 
 @contextmanager
 def _defaults(settings: dict[str, str]) -> Iterator[None]:
-    with patch.dict(os.environ, settings | dict(os.environ)):
+    """Set the variables that the user has not."""
+    unset = {name: value for name, value in settings.items() if name not in os.environ}
+    os.environ.update(unset)
+    try:
         yield
+    finally:
+        for name in unset:
+            del os.environ[name]
 
 
 @contextmanager

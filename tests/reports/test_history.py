@@ -90,6 +90,7 @@ def test_a_noisy_score_needs_a_new_level():
 def test_another_or_a_slower_machine_is_no_step():
     levels = [1] * 10 + [1.5] * 10
     assert found([run(n, 3 * x, machine=str(x)) for n, x in enumerate(levels)]) == []
+    assert found([run(n, 3 * x, cold=x > 1) for n, x in enumerate(levels)]) == []
     assert found([run(n, 3 * x, probe=0.05 * x) for n, x in enumerate(levels)]) == []
     assert len(found([run(n, 3 * x, probe=0.05) for n, x in enumerate(levels)])) == 1
 

@@ -1,11 +1,13 @@
 import csv
+import random
 from pathlib import Path
 
 import pytest
 
 from boostbench.cli.history import history
 from boostbench.locate import Missing
-from boostbench.tracking import readings
+from boostbench.reports.history import follow
+from boostbench.tracking import fields, readings
 from boostbench.tracking.log import log
 from tests.bench.tracking.stored import record
 from tests.reports import made_up
@@ -33,6 +35,25 @@ def test_readings_of_a_large_suite_span_several_tags(store):
     (run,) = readings.stored()
     assert len(tags) > 3
     assert [reading.key for reading in run.readings] == [cell.key for cell in results.cells]
+
+
+@pytest.mark.slow
+def test_a_thousand_runs_show_the_planted_step_and_no_other(store):
+    noise = random.Random(0)
+    for hour in range(1000):
+        results = made_up.suite(seed=hour)
+        for cell in results.cells:
+            planted = hour >= 640 and cell.name == "late-xgboost-spark-2"
+            factor = noise.lognormvariate(0, 0.03) * (1.2 if planted else 1)
+            cell.samples = [made_up.sample(sample.total * factor) for sample in cell.samples]
+        tags = fields.run_tags(results) | readings.as_tags(results)
+        tags |= {fields.KIND: "suite", fields.COMMIT: str(hour)}
+        store.client.create_run(store.experiment.experiment_id, 1 + hour, tags)
+
+    found = [(s.key[3], step) for s in follow(readings.stored()) for step in s.steps]
+    assert [(name, s.last.run.commit, s.first.run.commit) for name, s in found] == [
+        ("spark", "639", "640")
+    ]
 
 
 def test_an_empty_experiment_says_so(store):

@@ -12,6 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from boostbench.cli.log import log as log_command
+from boostbench.errors import InputError
 from boostbench.locate import Missing, locate
 from boostbench.reports.results import Results
 from boostbench.tracking import TrackingError, fields
@@ -204,12 +206,29 @@ def test_a_store_that_is_down_is_named_without_its_password(store, monkeypatch, 
     with monkeypatch.context() as down:
         down.setenv("MLFLOW_TRACKING_URI", uri.format(f"ada:s3cr%40t@{where}"))
         down.setattr(time, "sleep", lambda seconds: pytest.fail("It waited to try again."))
-        with pytest.raises(TrackingError, match=f"(?s){where}.*boostbench log") as raised:
+        with pytest.raises(TrackingError, match=f"(?s){where}.*refused.*boostbench log") as raised:
             log(results)
     assert "s3cr" not in str(raised.getrepr(style="native")) + "".join(capfd.readouterr())
 
     log(Results.load(results.folder))
     assert len(runs(store)) == 3
+
+
+def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+        with pytest.raises(TrackingError, match="timed out"):
+            log(record())
+
+
+def test_the_command_overwrites_no_other_results():
+    folder = record().folder
+    before = (folder / "results.json").read_bytes()
+    (folder / "baseline.json").write_text(record().model_dump_json())
+    with pytest.raises(InputError, match="a folder of its own"):
+        log_command(folder / "baseline.json")
+    assert (folder / "results.json").read_bytes() == before
 
 
 def test_a_file_that_is_no_store_is_left_alone():
