@@ -1,0 +1,143 @@
+"""`boostbench run`, as a user types it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import boostbench
+from boostbench import harness
+from boostbench.conformance import tables
+from tests.reports import made_up
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+ONE_CELL = ["--engines", "local", "--libraries", "lightgbm", "--repeats", "2"]
+
+
+def command(*arguments):
+    program = Path(sys.executable).with_name("boostbench")
+    return subprocess.run([program, *arguments], capture_output=True, text=True, timeout=900)
+
+
+def test_a_table_and_a_target_give_results_and_a_suite_that_runs_again():
+    tables.shops().to_csv("shops.csv", index=False)
+    done = command("run", "--data", "shops.csv", "--target", "sold", "--out", "out", *ONE_CELL)
+    assert done.returncode == 0, done.stderr
+    assert 'positive class "' in done.stdout
+    assert "categorical: shop" in done.stdout
+    assert "sample 2 of 2" in done.stderr
+    [cell] = json.loads(Path("out/results.json").read_text())["cells"]
+    assert (cell["status"], cell["rows"]["test"], len(cell["samples"])) == ("ok", 600, 2)
+    assert min(cell["startup"], cell["peak_memory"], cell["cold"]["total"]) > 0
+    assert cell["samples"][0]["total"] == cell["samples"][0]["fit"] + cell["samples"][0]["predict"]
+    assert cell["mlflow_run_id"]
+    assert cell["model"] == "models/shops-lightgbm-local-2.txt"
+    stored = pd.read_parquet(Path("out", cell["predictions"]))
+    assert stored["label"].tolist() == tables.shops()["sold"][stored["row"]].astype(int).tolist()
+    assert Path("out/report.html").exists()
+
+    again = boostbench.run("out/suite.toml", cold=True, repeats=1, quiet=True)
+    assert again.cells[0].metrics == cell["metrics"]
+    assert again.to_pandas()["engine"].tolist() == ["local"]
+
+    before = Path("out/results.json").read_bytes()
+    refused = command("run", "out/suite.toml", "--out", "out")
+    assert (refused.returncode, Path("out/results.json").read_bytes()) == (2, before)
+
+
+def test_groups_from_python_give_scores_curves_and_one_archive():
+    results = boostbench.run(
+        data=tables.shops(),
+        target="sold",
+        group_by="shop",
+        curves=True,
+        params={"rounds": 12},
+        engines="local",
+        libraries="xgboost",
+        repeats=1,
+        quiet=True,
+    )
+    [cell] = results.cells
+    assert sorted(model.name for model in cell.models) == ["east", "north", "quiet", "south"]
+    assert len(cell.curves.train) == len(cell.curves.test) == 12
+    assert cell.curves.test[-1] == pytest.approx(cell.metrics["auc"], abs=1e-4)
+    assert cell.curves.train[-1] > cell.curves.train[0]
+    assert cell.model.endswith(".zip")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "nearest"),
+    [
+        (["quik"], "quick"),
+        (["quick", "--engines", "baem"], "beam"),
+        (["--data", "diabetes", "--target", "progresion"], "progression"),
+    ],
+)
+def test_a_mistake_exits_2_in_one_line_with_nothing_run(arguments, nearest):
+    done = command("run", *arguments)
+    assert done.returncode == 2
+    [line] = done.stderr.splitlines()
+    assert line.endswith(f'Did you mean "{nearest}"?')
+    assert not list(Path().iterdir())
+
+
+def test_a_dry_run_counts_the_jobs_and_starts_none():
+    done = command("run", "quick", "--dry-run", "--workers", "1,2")
+    assert "12 cells and 96 jobs" in done.stdout
+    assert not list(Path().iterdir())
+
+
+def test_list_and_help_import_nothing_heavy(monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    listed, helped = command("list"), command("--help")
+    assert all(name in listed.stdout for name in ("forecast", "diabetes", "spark-ml", "max_depth"))
+    imported = {
+        line.split("|")[-1].strip() for line in (listed.stderr + helped.stderr).splitlines()
+    }
+    assert "typer" in imported
+    assert not imported & {"numpy", "pydantic", "pyarrow", "mlflow"}
+
+
+@pytest.mark.parametrize(
+    ("engine", "fields", "code"),
+    [
+        ("spark", {"verdict": "equivalent"}, 0),
+        ("spark", {"verdict": "different"}, 1),
+        ("spark-ml", {"verdict": "different"}, 0),
+        ("spark", {"status": "unsupported"}, 0),
+        ("spark-ml", {"status": "unavailable"}, 1),
+        ("beam", {"status": "timeout"}, 1),
+    ],
+)
+def test_exit_codes(engine, fields, code):
+    cell = made_up.cell(engine, [1.0], verdict=fields.get("verdict", "identical"))
+    cell.status = fields.get("status", "ok")
+    assert harness.exit_code(made_up.results(cell)) == code
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_works_installed_outside_the_checkout(source):
+    def uv(*arguments):
+        subprocess.run([shutil.which("uv"), *arguments, "-q"], check=True)
+
+    subprocess.run(["git", "clone", "-q", CHECKOUT, "clone"], check=True)
+    requirement = f"git+{Path('clone').absolute().as_uri()}"
+    if source == "wheel":
+        uv("build", "--wheel", "clone", "--out-dir", "dist")
+        [requirement] = Path("dist").glob("*.whl")
+    uv("venv", "env", "--python", sys.executable)
+    uv("pip", "install", "--python", "env", requirement)
+    shutil.rmtree("clone")
+    variables = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    subprocess.run(
+        ["env/bin/boostbench", "run", "quick", "--out", "out"], check=True, env=variables
+    )
+    assert {cell.status for cell in boostbench.Results.load(Path("out")).cells} == {"ok"}
+    imported = subprocess.run(["env/bin/python", "-c", "import datasets"], capture_output=True)
+    assert b"No module named 'datasets'" in imported.stderr

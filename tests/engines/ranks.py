@@ -1,0 +1,32 @@
+"""Ranks as threads. Both libraries keep a network for each, so the collectives are the real ones."""
+
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import boostbench
+from boostbench.engines import outputs, tasks
+from boostbench.engines.libraries import library
+from boostbench.engines.staging import join
+
+
+def job_for(table, name, **workload):
+    workload.setdefault("split", {"test": 0.2})
+    job = boostbench.training_job(table, library=name, workers=1, staging="staging", **workload)
+    return job.model_copy(update={"loopback": True})
+
+
+def with_workers(job, workers, **more):
+    staging = join(job.staging, uuid.uuid4().hex)
+    return job.model_copy(update={"workers": workers, "staging": staging, **more})
+
+
+def train(job, workers=1):
+    job = with_workers(job, workers)
+    with ThreadPoolExecutor(workers) as pool:
+        list(pool.map(lambda rank: tasks.perform(tasks.fit_together, job, rank), range(workers)))
+    [(_, model)] = outputs.get_models(job)
+    return library(job.library).load(model, 1)
+
+
+def predict(job, workers=1):
+    return train(job, workers).predict(job.read("test").features)
