@@ -20,7 +20,7 @@ from boostbench.datasets.labels import Labels, decide_labels
 from boostbench.datasets.names import counted
 from boostbench.datasets.parts import PartWriter
 from boostbench.datasets.prepared import Feature, PartName, Prepared
-from boostbench.datasets.source import Source
+from boostbench.datasets.source import Source, ahead
 from boostbench.datasets.spec import DataSpec, Split, Synthetic
 from boostbench.datasets.split import CODES, Assignment
 from boostbench.datasets.stage import Block, Stage, staged
@@ -131,7 +131,7 @@ def _write(
 ) -> dict[PartName, PartWriter]:
     writers: dict[PartName, PartWriter] = {}
     with ExitStack() as stack:
-        for batches in blocks:
+        for batches in ahead(blocks):
             for part, batch in batches.items():
                 if part not in writers:
                     schema = batch.schema

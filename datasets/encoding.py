@@ -195,7 +195,9 @@ def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         cells = cells.cast(cells.type.value_type)
     if cells.type in (pa.large_string(), pa.string_view(), pa.null()):
         cells = cells.cast(pa.string())
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if isinstance(cells, pa.ChunkedArray):
+        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    return cells
 
 
 def from_pandas(series: pd.Series) -> pa.Array:
@@ -252,6 +254,8 @@ def _days(text: pd.Series, date_format: str) -> pd.Series:
     for each in [*formats, "ISO8601"]:
         # ISO's parser would take a bare number for a year.
         rest = text[days.isna() & (text.str.contains(r"^\d{4}[-/.]\d") | (each != "ISO8601"))]
+        if rest.empty:
+            continue
         moments = pd.to_datetime(rest, format=each, errors="coerce", utc=True).dt.as_unit("us")
         days[rest.index] = (moments - EPOCH).dt.total_seconds() / 86400
     return days

@@ -19,6 +19,7 @@ from pyarrow import fs
 
 from boostbench.datasets import cache
 from boostbench.datasets.builtin import NAMES
+from boostbench.datasets.source import ahead
 from boostbench.datasets.urls import redacted, without_secrets
 from boostbench.errors import InputError, suggest
 
@@ -111,7 +112,7 @@ class File:
     def _hash(self) -> str:
         digest = hashlib.sha256()
         with self.reading(), self.system.open_input_stream(self.path, compression=None) as stream:
-            while chunk := stream.read(1 << 20):
+            for chunk in ahead(iter(lambda: stream.read(4 << 20), b"")):
                 digest.update(chunk)
         return digest.hexdigest()
 

@@ -92,7 +92,7 @@ class Inference:
                 return named
         if _matching(few, CLOCK) > 0.9:
             return replace(column, kind="time")
-        if _matching(few, DATE_LIKE) < 0.5:
+        if _matching(few, DATE_LIKE) < 0.5 or _fits(Column("", "number"), few):
             return None
         if _fits(iso := replace(column, kind="date"), text):
             return iso

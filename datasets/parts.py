@@ -32,8 +32,8 @@ class PartWriter:
         for digest, cells in zip(self._digests, batch.columns, strict=True):
             values = cells.to_numpy()
             # NaN has many bit patterns, and processors differ in the one that they make.
-            if values.dtype == np.float32:
-                values = np.where(np.isnan(values), np.float32(np.nan), values)
+            if values.dtype == np.float32 and (missing := np.isnan(values)).any():
+                values = np.where(missing, np.float32(np.nan), values)
             digest.update(values.data)
         self.rows += len(batch)
         table = pa.Table.from_arrays(batch.columns, schema=self._schema)

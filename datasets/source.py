@@ -1,11 +1,15 @@
 """A table as it was found: named columns that are read a piece at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import pyarrow as pa
 
 from boostbench.errors import InputError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,15 @@ def in_blocks(pieces: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
             held = [table.slice(len(table) - count)]
     if count:
         yield _joined(held)
+
+
+def ahead(blocks: Iterator[T]) -> Iterator[T]:
+    """Make the next block on another thread while this one is used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:

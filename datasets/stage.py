@@ -23,7 +23,7 @@ from boostbench.datasets.names import find
 from boostbench.datasets.prepared import PartName
 from boostbench.datasets.readers import Dictionary, FeatureReader, Reader, StartAgain
 from boostbench.datasets.roles import Roles, assign_roles
-from boostbench.datasets.source import Source, in_blocks
+from boostbench.datasets.source import Source, ahead, in_blocks
 from boostbench.datasets.spec import DataSpec
 from boostbench.errors import InputError
 
@@ -86,7 +86,7 @@ class Stage:
     def _converted(self) -> Iterator[pa.RecordBatch]:
         for part, source in self.sources.items():
             first = self.rows
-            for table in _ahead(self._tables(source)):
+            for table in ahead(self._tables(source)):
                 if not self.rows:
                     self.inference.learn_decimal(table)
                 try:
@@ -141,12 +141,3 @@ def staged(spec: DataSpec, sources: Sources, path: Path) -> Stage:
             stage = Stage(sources, roles, inference, path)
             stage.fill()
             return stage
-
-
-def _ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Read the next block while this one is converted."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, tables, None)
-        while (table := coming.result()) is not None:
-            coming = pool.submit(next, tables, None)
-            yield table
