@@ -55,20 +55,24 @@ def samples(axes: Axes, cells: Sequence[Cell], looks: Sequence[Look]) -> None:
     means = [stats.warm(cell).mean for _, cell, _ in timed]
     colours = [look.colour for *_, look in timed]
     axes.barh([y for y, *_ in timed], means, height=0.7, color=colours, alpha=0.3)
-    longest = 0.0
+    longest = max((s.total for _, cell, _ in timed for s in cell.samples), default=1.0)
+    coldest = max((cell.cold.total for _, cell, _ in timed if cell.cold), default=0.0)
+    # One very slow cold run would squeeze all the warm ones against the axis.
+    edge = max(longest, min(coldest, 2 * longest))
     for (y, cell, look), mean in zip(timed, means, strict=True):
         totals = [sample.total for sample in cell.samples]
         apart = np.linspace(-0.3, 0.3, len(totals) + 2)[1:-1]
         axes.plot(totals, y + apart, look.marker, color=look.colour, markersize=3.5)
-        if cell.cold:
+        if cell.cold and cell.cold.total > edge:
+            beyond = f"cold {words.seconds(cell.cold.total)} →"
+            axes.text(1.04 * edge, y, beyond, ha="right", va="center", size=8)
+        elif cell.cold:
             axes.plot(cell.cold.total, y, "x", color=INK, markersize=4.5, markeredgewidth=0.9)
-            totals.append(cell.cold.total)
-        longest = max(longest, *totals)
         aside(axes, y, words.seconds(mean))
     for y, cell in enumerate(cells):
         if not stats.timed(cell):
             note(axes, 0, y, cell.status)
-    axes.set_xlim(0, 1.05 * longest or 1)
+    axes.set_xlim(0, 1.05 * edge)
     cold = mark("x", INK, markersize=4.5, markeredgewidth=0.9)
     legend(
         axes, {"later samples (the bar is their mean)": mark("o", MUTED), "first, cold run": cold}

@@ -10,6 +10,7 @@ from boostbench.reports.results import FAST, STOCK, Cell
 POOLS = {"the fast paths": FAST, "the stock recipes": STOCK}
 WORTH_MINDING = 1.25
 TIE = "no measurable difference"
+NONE_FASTEST = "none is measurably fastest"
 
 
 def sentences(lineups: Sequence[Lineup]) -> list[str]:
@@ -62,8 +63,7 @@ def _one(contest: Contest) -> str:
         lead = f"{words.ratio(contest.margins[0])} faster than {second.engine}"
         return f"{first.engine} is {'fastest, ' if len(contest.cells) > 2 else ''}{lead}"
     if len(contest.cells) > 2:
-        where = ", the quickest" if len(contest.level) < len(contest.cells) else ""
-        return f"there is {TIE} between {_level(contest)}{where}"
+        return f"{NONE_FASTEST}: there is {TIE} between {_level(contest)}"
     gap = f"{second.engine} took {words.ratio(contest.margins[0])} as long"
     return f"there is {TIE} between {_level(contest)}: {gap}"
 
@@ -79,9 +79,9 @@ def _many(contests: Sequence[Contest]) -> str:
         clauses.append(f"{wins[0].cells[0].engine} is {place} {share}, by {lead}")
     if tied := [contest for contest in contests if not contest.winner]:
         levels = {_level(contest) for contest in tied}
-        between = levels.pop() if len(levels) == 1 else "the quickest engines"
+        tie = f"there is {TIE} between {levels.pop()}" if len(levels) == 1 else NONE_FASTEST
         share = f"in {len(tied)}" if clauses else _share(len(tied), len(contests))
-        clauses.append(f"there is {TIE} between {between} {share}")
+        clauses.append(f"{tie} {share}")
     return "; ".join(clauses)
 
 

@@ -68,9 +68,9 @@ def section(sheet: Sheet) -> list[Block]:
         *_caveats(sheet),
         Heading("Where the time goes", level=3),
         Paragraph(
-            "Mean seconds of a sample, on the worker that took longest. Scheduling is the "
-            "part of a fit that no worker accounts for, and waiting is for the other workers. "
-            "Start-up is paid once.",
+            "Mean seconds of a sample, on the worker that took longest. Scheduling is the part of "
+            "a fit that no worker accounts for, which includes rows moved by the engine itself. "
+            "Waiting is for the other workers. Start-up is paid once.",
             "muted",
         ),
         *(_steps(panel) for panel in drawn),

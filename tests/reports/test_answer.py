@@ -222,3 +222,9 @@ def test_samples_in_fresh_processes_are_not_called_warm():
     page = markdown.render(write.document(made))
     assert "On cold runs of the fast paths, spark is 2.00×" in page
     assert "warm" not in page.lower()
+
+
+def test_a_slow_engine_that_is_only_noisy_is_not_called_one_of_the_quickest():
+    cells = cell("local", about(1)), cell("beam-rows", about(3)), cell("spark", [12.4, 2.7, 2.7])
+    assert "none is measurably fastest: there is no measurable difference between" in said(*cells)
+    assert "quickest" not in said(*cells)
