@@ -31,7 +31,9 @@ class Layout:
 def find_layout(lines: list[str], target: str, names: list[str] | None) -> Layout | None:
     """Return how the lines are laid out. `names` are those of a file without a header."""
     layouts = [_layout(lines, separator, fold(target), names) for separator in SEPARATORS]
-    return max(filter(None, layouts), key=lambda layout: layout.fit, default=None)
+    best = max(filter(None, layouts), key=lambda layout: layout.fit, default=None)
+    # Spaces are a last resort, since they also stand inside cells.
+    return _layout(lines, " ", fold(target), names) if best and len(best.names) == 1 else best
 
 
 def _layout(

@@ -122,7 +122,8 @@ def _task(reader: TargetReader, classes: int, notes: list[str]) -> Task:
     if reader.categorical:
         return "multiclass"
     values = np.array(sorted(reader.counts))
-    if classes <= FEW and values[0] % 1 == 0 and (np.diff(values) == 1).all():
+    recur = reader.counts.total() >= 3 * classes
+    if classes <= FEW and recur and values[0] % 1 == 0 and (np.diff(values) == 1).all():
         notes.append(
             f'Took the {classes} whole numbers in "{reader.name}" for classes. '
             'If they are amounts, set task = "regression".'

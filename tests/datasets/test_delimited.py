@@ -35,6 +35,7 @@ SAME = {
     "no final newline": CLEAN.rstrip(),
     "tabs": saved("\t"),
     "pipes": saved("|"),
+    "spaces": saved(" "),
     "all quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
     "spaces before quotes": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
