@@ -19,6 +19,10 @@ REFITS = 5
 # of the rows 1.5 and 4.0, and three times the learning rate 2.1 and 3.4.
 DISTANCE_LIMIT = 1.5
 GAP_LIMIT = 2
+# The largest of five is itself a matter of luck. A cell that misses the limits by less than this
+# factor gets more refits, which spares the same model and saves none of those mistakes.
+NARROWLY = 1.5
+MOST_REFITS = 15
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,10 @@ def judge(ours: Outcome, reference: Outcome, refits: Iterable[Noise]) -> Parity:
         if not (reason := _beyond(apart, parity.noise, ours, reference)):
             return parity.model_copy(update={"verdict": "equivalent", "reason": None})
         parity.reason = reason
+        if parity.noise.refits >= REFITS and _beyond(
+            apart, parity.noise, ours, reference, NARROWLY
+        ):
+            break
     return parity
 
 
@@ -79,14 +87,16 @@ def widest(seen: Noise, further: Noise) -> Noise:
     )
 
 
-def _beyond(apart: Noise, noise: Noise, ours: Outcome, reference: Outcome) -> str | None:
+def _beyond(
+    apart: Noise, noise: Noise, ours: Outcome, reference: Outcome, slack: float = 1
+) -> str | None:
     # The count varies only where training stops by itself. Elsewhere it has to be the same.
-    if apart.trees > GAP_LIMIT * noise.trees:
+    if apart.trees > slack * GAP_LIMIT * noise.trees:
         return f"It has {ours.trees:,} trees, and the reference {reference.trees:,}."
-    if apart.distance > DISTANCE_LIMIT * noise.distance:
+    if apart.distance > slack * DISTANCE_LIMIT * noise.distance:
         return f"Its predictions are {apart.distance:.3g} off; noise is {noise.distance:.3g}."
     # On a tiny test set the metric moves in steps of about one row's worth, or not at all.
     step = abs(reference.metric or 0) / len(reference.prediction)
-    if apart.gap > GAP_LIMIT * max(noise.gap, step):
+    if apart.gap > slack * GAP_LIMIT * max(noise.gap, step):
         return f"Its metric is {apart.gap:.3g} off; noise is {noise.gap:.3g}."
     return None

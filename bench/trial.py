@@ -115,7 +115,7 @@ class Trial:
     def noise(self) -> Iterator[Noise]:
         """Refit as often as the reader goes on, and yield how far the refits so far have moved."""
         yield from self._noise[-1:]
-        while len(self._noise) < parity.REFITS:
+        while len(self._noise) < parity.MOST_REFITS:
             try:
                 moved = parity.between(self._refit(len(self._noise) + 1), self.outcome())
             except (CellError, scoring.BadPredictions) as error:

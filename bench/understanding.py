@@ -36,7 +36,7 @@ def planned(cells: list[Cell], works: list[Work], repeats: int) -> list[Block]:
         Table(["cell", "models", "samples"], rows),
         Paragraph(
             f"{len(cells):,} cells and {2 * fits * len(cells):,} jobs: a fit and a predict for "
-            "each sample. A cell that is not identical to the reference adds up to 5 refits of it. "
+            "each sample. A cell that is not identical to the reference adds refits of it. "
             "Nothing was started."
         ),
     ]

@@ -78,6 +78,8 @@ class Trainer:
         self._start = start_score(self._params, overview.totals)
         if self._start is not None:
             self._params["boost_from_average"] = False
+        if self._params["objective"] in ("poisson", "tweedie") and any(overview.totals[1:]):
+            _lift_a_zero(train)
         bins = None if overview.sample is train else self._dataset(overview.sample, None)
         self._train = self._dataset(train, bins)
         self._valid = [] if valid is None else [self._dataset(valid, self._train)]
@@ -129,6 +131,12 @@ class Trainer:
             "local_listen_port": int(network.addresses[network.rank].rpartition(":")[2]),
             "time_out": math.ceil(network.deadline / 60),
         }
+
+
+def _lift_a_zero(rows: Rows) -> None:
+    """LightGBM refuses a rank whose own counts are all 0. This is too small to reach a gradient."""
+    if not rows.label.any():
+        rows.label[0] = 1e-30
 
 
 def start_score(params: dict[str, Any], totals: list[float]) -> float | None:

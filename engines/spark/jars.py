@@ -27,7 +27,11 @@ def resolved(coordinates: str, without: str = "") -> list[Path]:
 def _fetch(coordinates: str, without: str, folder: Path) -> None:
     home = Path(pyspark.__file__).parent
     (nothing := folder / "nothing.py").touch()
-    command = [home / "bin" / "spark-submit", "--conf", f"spark.jars.ivy={folder}"]
+    command: list[str | Path] = [
+        home / "bin" / "spark-submit",
+        "--conf",
+        f"spark.jars.ivy={folder}",
+    ]
     command += ["--packages", coordinates, "--exclude-packages", without, nothing]
     variables = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)

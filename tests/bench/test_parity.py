@@ -49,6 +49,12 @@ def test_the_rule(ours, verdict, reason):
     assert parity.reason is None if reason is None else reason in parity.reason
 
 
+def test_only_a_narrow_miss_gets_more_refits():
+    wider = Noise(distance=0.01, gap=0.01, refits=6)
+    assert judge(moved(metric=0.805), REFERENCE, [NOISE, wider]).verdict == "equivalent"
+    assert judge(moved(metric=0.807), REFERENCE, [NOISE, wider]).verdict == "different"
+
+
 def test_trees_may_vary_only_as_the_references_own_do():
     noise = NOISE.model_copy(update={"trees": 4})
     verdicts = [judge(moved(trees=n), REFERENCE, [noise]).verdict for n in (92, 91)]

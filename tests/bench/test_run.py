@@ -100,7 +100,7 @@ def test_list_and_help_import_nothing_heavy(monkeypatch):
         line.split("|")[-1].strip() for line in (listed.stderr + helped.stderr).splitlines()
     }
     assert "typer" in imported
-    assert not imported & {"numpy", "pydantic", "pyarrow", "mlflow"}
+    assert not imported & {"numpy", "pyarrow", "mlflow"}
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """Ranks as threads. Both libraries keep a network for each, so the collectives are the real ones."""
 
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
 
 import boostbench
 from boostbench.engines import outputs, tasks
 from boostbench.engines.libraries import library
+from boostbench.engines.placing import supervise
 from boostbench.engines.staging import join
 
 
@@ -22,8 +23,14 @@ def with_workers(job, workers, **more):
 
 def train(job, workers=1):
     job = with_workers(job, workers)
-    with ThreadPoolExecutor(workers) as pool:
-        list(pool.map(lambda rank: tasks.perform(tasks.fit_together, job, rank), range(workers)))
+    ranks = [
+        Thread(target=tasks.perform, args=(tasks.fit_together, job, rank), daemon=True)
+        for rank in range(workers)
+    ]
+    for rank in ranks:
+        rank.start()
+    supervise(job, lambda: [rank.join() for rank in ranks], lambda: None)
+    assert tasks.first_error(job) is None
     [(_, model)] = outputs.get_models(job)
     return library(job.library).load(model, 1)
 

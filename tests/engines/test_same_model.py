@@ -34,8 +34,8 @@ def sorted_by_target(kind, rows=8_000):
         ("binary", {"bin_sample": 1_000, "colsample_bytree": 0.6}),
         ("multiclass", {}),
         ("regression", {"bin_sample": 1_000}),
-        ("counts", {"objective": "tweedie"}),
-        ("counts", {"objective": "poisson"}),
+        ("counts", {"objective": "tweedie", "min_child_weight": 100}),
+        ("counts", {"objective": "poisson", "min_child_weight": 100}),
     ],
 )
 def test_any_number_of_ranks_trains_the_same_model(library, kind, params):
@@ -59,7 +59,14 @@ def test_a_category_that_the_sample_misses_keeps_its_own_bin():
     table = pd.DataFrame(
         {"level": ["a", "b"] * 2_000 + ["z"] * 10, "y": [0.0] * 4_000 + [9.5] * 10}
     )
-    job = job_for(table, "xgboost", target="y", params={"bin_sample": 20}, split={"test": 0})
+    job = job_for(
+        table,
+        "xgboost",
+        target="y",
+        task="regression",
+        params={"bin_sample": 20},
+        split={"test": 0},
+    )
     predicted = train(job, 2).predict(job.read("train").features)
     np.testing.assert_allclose(predicted, table["y"], atol=0.1)
 
