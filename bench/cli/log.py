@@ -13,14 +13,16 @@ def log(
     results: Annotated[Path, typer.Argument(help="An output folder, or its results.json.")],
 ) -> None:
     """Log a run to MLflow. What is there already is not logged twice."""
-    from boostbench import folders, tracking
     from boostbench.reports.results import FILE, Results
-    from boostbench.tracking import log, store
 
     record = Results.load(results)
     if results.is_file() and results.name != FILE:
         # The ids of the runs would be saved over another run's file.
         raise InputError(f"{results}: to log it, put it in a folder of its own as {FILE}.")
+
+    from boostbench import folders, tracking
+    from boostbench.tracking import log, store
+
     with folders.claimed(record.folder, record.name, resume=True):
         try:
             log.log(record)

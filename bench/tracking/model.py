@@ -49,12 +49,14 @@ def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
     pyfunc.add_to_model(model, _code(folder / "code"), "data", "code", **environment)
     if cell.pipeline:
         shutil.copytree(results.folder / cell.pipeline, folder / "sparkml")
+        if cell.library == "lightgbm":
+            _alias_synapse(folder / "code")
         model.add_flavor(
             "spark",
             pyspark_version=_version(results, "pyspark"),
             model_data="sparkml",
             model_class="pyspark.ml.pipeline.PipelineModel",
-            code=None,
+            code="code",
         )
     model.save(str(folder / "MLmodel"))
 
@@ -80,6 +82,13 @@ def _code(folder: Path) -> str:
     for name, source in sources.items():
         (package / name).write_text(source, encoding="utf-8")
     return f"{package.name}.predictor"
+
+
+def _alias_synapse(folder: Path) -> None:
+    """PySpark imports a stage by its Java name, unless SynapseML happens to be imported already."""
+    package = folder / "com/microsoft/azure/synapse/ml"
+    package.mkdir(parents=True)
+    (package / "lightgbm.py").write_text("from synapse.ml.lightgbm import *\n")
 
 
 def _signature(columns: list[str], points: list[str | None], width: int) -> ModelSignature:

@@ -21,14 +21,17 @@ for run_id in sys.argv[1:]:
     pd.to_pickle(model.predict(pd.read_csv("shops.csv")[columns]), run_id)
 """
 LOAD_PIPELINE = """
-import sys
+import os, sys
+os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
 import mlflow, pandas as pd
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import SparkSession
-from boostbench.engines.spark import java
+from boostbench.engines.spark import java, synapse
 java.provide()
 spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
-spark = spark.config("spark.driver.host", "127.0.0.1").getOrCreate()
+if sys.argv[2] == "lightgbm":
+    spark = spark.config(map=synapse.provision(None))
+spark = spark.getOrCreate()
 pipeline = mlflow.spark.load_model(f"runs:/{sys.argv[1]}/model")
 scored = pipeline.transform(spark.read.parquet("features.parquet"))
 pd.to_pickle([row[0] for row in scored.select(vector_to_array("probability")[1]).collect()], "p")
@@ -45,7 +48,7 @@ WORKLOADS = {
         "params": {"rounds": 200, "learning_rate": 0.9, "early_stopping": 2},
     },
 }
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -75,12 +78,8 @@ def run(engines, workload, **options):
 @pytest.mark.parametrize(
     ("engine", "workload"),
     [
-        ("local", "groups"),
-        *(pytest.param("local", name, marks=slow) for name in ("multiclass", "grid", "stopped")),
-        *(
-            pytest.param(e, "binary", marks=slow)
-            for e in ("beam", "spark", "beam-rows", "spark-ml")
-        ),
+        *(("local", name) for name in ("multiclass", "groups", "grid", "stopped")),
+        *((engine, "binary") for engine in ("beam", "spark", "beam-rows", "spark-ml")),
     ],
 )
 def test_a_logged_model_reproduces_the_cells_predictions(store, engine, workload):
@@ -105,16 +104,18 @@ def test_a_logged_model_reproduces_the_cells_predictions(store, engine, workload
         pytest.skip(f"Only some libraries were checked: {missing[0]}")
 
 
-@slow
-def test_a_fitted_pipeline_loads_as_a_spark_model(store):
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_fitted_pipeline_loads_as_a_spark_model(store, library):
     from boostbench.datasets.encoding import Encoding
 
-    results = run(["spark-ml"], "binary", libraries=["xgboost"])
+    results = run(["spark-ml"], "binary", libraries=[library], workers=1)
     cell = results.cells[-1]
+    if cell.status == "unavailable":
+        pytest.skip(cell.reason)
     stored = pd.read_parquet(results.folder / cell.predictions)
     encoding = Encoding.load(results.folder / results.workloads[0].encoding)
     features = encoding.features(pd.read_csv("shops.csv").iloc[stored.row])
     pd.DataFrame(features).add_prefix("f").to_parquet("features.parquet")
-    subprocess.run([sys.executable, "-Pc", LOAD_PIPELINE, cell.mlflow_run_id], check=True)
+    subprocess.run([sys.executable, "-Pc", LOAD_PIPELINE, cell.mlflow_run_id, library], check=True)
 
     np.testing.assert_allclose(pd.read_pickle(Path("p")), stored.prediction, atol=1e-6)
