@@ -12,7 +12,7 @@ import sys
 import sysconfig
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -31,20 +31,26 @@ NEVER_FETCHED = ("boostbench", "nvidia-nccl-cu12", "nvidia-nccl-cu13")
 @dataclass(frozen=True)
 class Built:
     environment: Environment
+    imports: tuple[Path, ...]
+    """Where this side has the users' engines."""
     versions: dict[str, str] = field(default_factory=dict)
     """Of the packages that were installed over the current ones."""
+
+    def for_engine(self, users: bool) -> Environment:
+        """Built-in engines do not see the user's folders, where a file could shadow a library."""
+        paths = (*self.imports, *self.environment.paths) if users else self.environment.paths
+        return replace(self.environment, paths=paths)
 
 
 def build(side: Side, imports: Sequence[Path], scratch: Path) -> Built:
     """`imports` are where users' engines are looked for. `scratch` is a new folder to build in."""
     if isinstance(side, Current):
-        return Built(Environment(paths=tuple(imports)))
+        return Built(Environment(), tuple(imports))
     layer = Layer(scratch)
     if isinstance(side, Requirements):
         layer.install(layer.upgrade(side.changes), scratch)
-    else:
-        imports = _check_out(side, imports, layer)
-    return Built(Environment(str(layer.python), tuple(imports)), versions([str(layer.packages)]))
+        return layer.built(imports, [])
+    return _check_out(side, imports, layer)
 
 
 def versions(path: list[str] | None = None) -> dict[str, str]:
@@ -65,6 +71,10 @@ class Layer:
         below = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
         lines = (f"import site; site.addsitedir({path!a})" for path in below)
         _write(self.packages / "current.pth", lines)
+
+    def built(self, imports: Sequence[Path], paths: Sequence[Path]) -> Built:
+        environment = Environment(str(self.python), tuple(paths))
+        return Built(environment, tuple(imports), versions([str(self.packages)]))
 
     def upgrade(self, changes: Sequence[Requirement]) -> str:
         """Resolve the changes with what boostbench needs, so that a conflict is named at once."""
@@ -121,8 +131,8 @@ def _own_requirements() -> Iterator[str]:
             yield line
 
 
-def _check_out(commit: Commit, imports: Sequence[Path], layer: Layer) -> list[Path]:
-    """Give the layer a commit's code and dependencies, and return its counterparts of `imports`."""
+def _check_out(commit: Commit, imports: Sequence[Path], layer: Layer) -> Built:
+    """Give the layer a commit's code and dependencies."""
     # A clone, since a worktree would leave its mark in the user's repository.
     tree = layer.folder / "tree"
     _run(layer.folder, "git", "clone", "--shared", "--no-checkout", commit.repository, tree)
@@ -132,16 +142,16 @@ def _check_out(commit: Commit, imports: Sequence[Path], layer: Layer) -> list[Pa
         inside = path.resolve().is_relative_to(commit.repository)
         return tree / path.resolve().relative_to(commit.repository) if inside else path
 
-    paths = [counterpart(path) for path in imports]
+    imports = [counterpart(path) for path in imports]
     # PYTHONPATH or an editable install would hand the commit the working tree's code.
     reached = (counterpart(Path(entry)) for entry in sys.path)
-    paths += [path for path in reached if path.is_relative_to(tree) and path.exists()]
-    start = next((path for path in paths if path.is_relative_to(tree)), tree)
+    paths = [path for path in reached if path.is_relative_to(tree) and path.exists()]
+    start = next((path for path in imports if path.is_relative_to(tree)), tree)
     for folder in (f for f in [start, *start.parents] if f.is_relative_to(tree)):
         if pins := _project(folder, layer):
             layer.install(pins, folder)
             break
-    return list(dict.fromkeys(paths))
+    return layer.built(imports, paths)
 
 
 def _project(folder: Path, layer: Layer) -> str:

@@ -12,7 +12,7 @@ from boostbench.errors import InputError
 from boostbench.gate import environments, sides
 from boostbench.gate.environments import Built
 from boostbench.gate.turns import Turns
-from boostbench.reports.results import FILE, Git, Results
+from boostbench.reports.results import FILE, Cell, Git, Results
 from boostbench.suite import Suite
 from boostbench.trial import Trial
 from boostbench.work import Work, ready
@@ -43,9 +43,7 @@ def measure(
             place = stack.enter_context(folders.claimed(folder / name, suite.name, False))
             runs.append(results := _begin(suite, list(works.values()), place, side))
             results.versions |= _versions(own, built)
-            trials.append(
-                [Trial(c, works[c.key[:2]], suite, place, own.environment) for c in results.cells]
-            )
+            trials.append([_trial(c, works[c.key[:2]], suite, place, own) for c in results.cells])
             stack.callback(results.save)
         runs[0].partner, runs[1].partner = runs[1].id, runs[0].id
         Turns(suite, runs, list(zip(trials[0], trials[1], strict=True)), say).measure(budget)
@@ -70,6 +68,10 @@ def _begin(suite: Suite, works: list[Work], folder: Path, side: sides.Side) -> R
     if isinstance(side, sides.Commit):
         results.git = Git(commit=side.id)
     return results
+
+
+def _trial(cell: Cell, work: Work, suite: Suite, folder: Path, side: Built) -> Trial:
+    return Trial(cell, work, suite, folder, side.for_engine(users=cell.kind == "class"))
 
 
 def _versions(own: Built, both: Sequence[Built]) -> dict[str, str]:

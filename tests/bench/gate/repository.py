@@ -15,7 +15,7 @@ def git(*arguments):
 def commit(files):
     git("init", "--initial-branch=main")
     for name, text in files.items():
-        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     git("add", "--all")
     git("commit", "--no-gpg-sign", "--message=Change")

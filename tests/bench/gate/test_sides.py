@@ -35,7 +35,8 @@ def test_a_token_in_a_requirement_is_not_shown():
 
 
 def imported(built):
-    code = f"import sys; sys.path[:0] = {list(map(str, built.environment.paths))}; import mine"
+    paths = list(map(str, built.for_engine(users=True).paths))
+    code = f"import sys; sys.path[:0] = {paths}; import mine"
     command = [built.environment.python, "-P", "-c", f"{code}, numpy; print(mine.VERSION)"]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
@@ -74,6 +75,16 @@ def test_a_commit_gets_its_own_dependencies_and_no_other_changes(kind, tmp_path_
     built = environments.build(side, [Path.cwd()], tmp_path_factory.mktemp("scratch") / "base")
     assert built.versions == {"six": "1.15.0"}
     assert imported(built) == "1.15.0"
+
+
+@pytest.mark.slow
+def test_a_commit_of_a_package_is_installed_over_the_current_one(tmp_path_factory):
+    project = "[project]\nname='boostbench'\nversion='0'\n[build-system]\nrequires=['setuptools']"
+    files = {"src/boostbench/__init__.py": "VERSION = 'theirs'", "pyproject.toml": project}
+    commit(files | {"src/mine.py": "from boostbench import VERSION"})
+    side = sides.parse("HEAD", Path.cwd())
+    built = environments.build(side, [Path.cwd()], tmp_path_factory.mktemp("scratch") / "base")
+    assert imported(built) == "theirs"
 
 
 @pytest.mark.slow
