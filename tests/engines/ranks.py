@@ -1,4 +1,4 @@
-"""Ranks as threads. Both libraries keep a network for each, so the collectives are the real ones."""
+"""Ranks as threads. Both libraries keep a network for each, so the collectives are real."""
 
 import uuid
 from threading import Thread
