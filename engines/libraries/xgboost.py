@@ -1,6 +1,7 @@
 """XGBoost as one rank."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -69,6 +70,8 @@ class Trainer:
         # Sorting by task keeps our ranks, and so the order of every sum.
         tracker = RabitTracker(world, host, sortby="task")
         tracker.start()
+        # Asked before its thread is up, the tracker sleeps for 0.1 s.
+        time.sleep(0.002)
         yield json.dumps(tracker.worker_args())
         tracker.wait_for()
 

@@ -64,6 +64,8 @@ _DEFAULTS = {
 }
 # Workers exchange splits in a buffer that is too short by this many categories.
 _BUFFER_SHORTFALL = 4
+# A buffer of 4 KB is exchanged in another way, and then no tree grows at all.
+_LONGEST_SPLIT = 450
 
 
 def provision(job: Job) -> dict[str, Scalar]:
@@ -84,7 +86,7 @@ def provision(job: Job) -> dict[str, Scalar]:
 
 def params(job: Job) -> dict[str, Any]:
     recipe = job.recipes[0]
-    native = _DEFAULTS | recipe.params | {"max_cat_threshold": _safe_threshold(job)}
+    native = _DEFAULTS | recipe.params | _against_the_crash(job)
     native.pop("num_class", None)
     if isinstance(native.get("metric"), list):
         native["metric"] = native["metric"][0]
@@ -140,17 +142,21 @@ def remarks(job: Job, fitted: Any) -> Account:
     caveats = [f"SynapseML brings its own LightGBM, {release}, and draws its own sample for bins."]
     if workers != [str(job.workers)]:
         caveats.append(f"It ran {workers[0]} LightGBM worker(s): one in each executor.")
-    if (raised := _safe_threshold(job)) != (_DEFAULTS | job.params)["max_cat_threshold"]:
-        caveats.append(f"max_cat_threshold is raised to {raised}, below which it crashes.")
+    for name, value in _against_the_crash(job).items():
+        caveats.append(f"{name} is raised to {value}, as it crashes on this many categories.")
     return Account(setup={"lightgbm": release, "lightgbm workers": workers[0]}, caveats=caveats)
 
 
-def _safe_threshold(job: Job) -> int:
-    """The least limit on a split's categories at which no split can overrun that buffer."""
-    wanted = (_DEFAULTS | job.params)["max_cat_threshold"]
+def _against_the_crash(job: Job) -> dict[str, int]:
+    """The setting with which no split can overrun that buffer, where one is needed."""
     levels = max(feature.levels or 0 for feature in job.data.features)
     # A split takes at most half of the categories.
-    return wanted if job.workers == 1 else max(wanted, (levels + 1) // 2 + _BUFFER_SHORTFALL)
+    needed = (levels + 1) // 2 + _BUFFER_SHORTFALL
+    if job.workers == 1 or needed <= (_DEFAULTS | job.params)["max_cat_threshold"]:
+        return {}
+    if needed <= _LONGEST_SPLIT:
+        return {"max_cat_threshold": needed}
+    return {"max_cat_to_onehot": levels + 1}
 
 
 def _text(value: Any) -> str:
