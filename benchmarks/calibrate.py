@@ -157,7 +157,7 @@ def load(path: Path, seed: int = 0) -> Series | Turns:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trace", type=Path)
-    parser.add_argument("--suites", type=int, default=2000)
+    parser.add_argument("--suites", type=int, default=1000)
     options = parser.parse_args()
     trace = load(options.trace)
     in_turns = [trace.in_turns() for _ in range(options.suites)]

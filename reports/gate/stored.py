@@ -21,8 +21,8 @@ PROBE_GAIN = 2
 STEADY = log(1.1)
 """The probe's time, and a cell's share of the cores, move less than this between quiet runs."""
 CONTENTION_GAIN = 8
-"""Threads that compete for a core spin on each other: one busy neighbour made the probe 1.6 times
-slower, and LightGBM 11 times."""
+"""Threads that compete for a core can spin on each other. A busy neighbour that makes the probe 1.6
+times slower can then make LightGBM 11 times slower."""
 UNSEEN_SCATTER = 0.15
 """Assumed where each side has one sample, and so shows no scatter of its own."""
 PEERS = 3
