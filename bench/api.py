@@ -21,18 +21,35 @@ def run(
     out: str | Path | None = None,
     resume: bool = False,
     quiet: bool = False,
+    spark: Any = None,
+    staging: str | Path | None = None,
     **options: Any,
 ) -> Results:
     """Do what `boostbench run` does, and return the results.
 
     `options` are a suite's top-level keys, and `rows`. In place of a suite, they may hold `data`,
     which can also be a pandas or Arrow table, `target` and any other key of a workload.
+
+    With `spark`, a running session, Spark engines that name no master work in it, and it is left
+    running. `data` may then be one of its DataFrames. On a cluster, `staging` is a place that the
+    driver and the executors all reach.
     """
     folder = None if out is None else Path(out)
-    inferred = options.get("data") is not None
-    return harness.execute(
-        resolve(suite, **options), folder, resume=resume, inferred=inferred, quiet=quiet
-    )
+    data = options.get("data")
+    frame: Any = data if type(data).__module__.startswith("pyspark.sql") else None
+    if frame is not None:
+        spark, options["data"] = frame.sparkSession, "frame"
+    resolved = resolve(suite, **options)
+    if spark is None:
+        if staging is not None:
+            raise InputError("`staging` goes with `spark`. Other engines have theirs in the suite.")
+        return harness.execute(
+            resolved, folder, resume=resume, inferred=data is not None, quiet=quiet
+        )
+    from boostbench.notebook import adapted
+
+    with adapted(resolved, spark, frame, staging) as resolved:
+        return harness.execute(resolved, folder, resume=resume, quiet=quiet)
 
 
 def resolve(suite: str | Path | None, **options: Any) -> suites.Suite:

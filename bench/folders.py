@@ -5,7 +5,7 @@ import itertools
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from boostbench.reports.results import FILE
 from boostbench.trial import STAGING
 
 ROOT = Path("boostbench-results")
+# Room that is held back, so that a disk which fills can still take the record and the report.
+RESERVE, RESERVE_BYTES = ".reserve", 8 * 2**20
 
 
 @contextmanager
@@ -35,11 +37,27 @@ def claimed(out: Path | None, suite: str, resume: bool) -> Iterator[Path]:
         if not resume and (folder / FILE).exists():
             raise InputError(f"{folder} holds a run already. Name another --out, or add --resume.")
         try:
+            _reserve(folder)
             yield folder
         finally:
+            release_reserve(folder)
             shutil.rmtree(folder / STAGING, ignore_errors=True)
     finally:
         os.close(handle)
+
+
+def release_reserve(folder: Path) -> None:
+    with suppress(OSError):
+        (folder / RESERVE).unlink()
+
+
+def _reserve(folder: Path) -> None:
+    # What a run that was killed left behind.
+    shutil.rmtree(folder / STAGING, ignore_errors=True)
+    try:
+        (folder / RESERVE).write_bytes(bytes(RESERVE_BYTES))
+    except OSError:
+        release_reserve(folder)
 
 
 def _fresh(suite: str) -> Path:

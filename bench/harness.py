@@ -21,6 +21,8 @@ from boostbench.suite import Suite
 from boostbench.trial import Trial
 from boostbench.work import Work, ready
 
+_NO_ROOM = "Cannot write {} to {}. Make room there, and run again with --resume."
+
 
 def execute(
     suite: Suite,
@@ -52,7 +54,10 @@ def execute(
             _say(errors, Paragraph(f"Stopped. To finish, add: --out {_short(folder)} --resume"))
             raise
         finally:
-            results.save()
+            saved = record.save(results)
+        folders.release_reserve(folder)
+        if not saved:
+            _say(Console(stderr=True), Paragraph(_NO_ROOM.format("the last samples", folder)))
         _publish(results, folder, console)
     return results
 
@@ -105,7 +110,10 @@ def _publish(results: Results, folder: Path, console: Console) -> None:
     from boostbench.tracking.log import log
     from boostbench.tracking.store import address
 
-    write(results, folder)
+    try:
+        write(results, folder)
+    except OSError:
+        return _say(Console(stderr=True), Paragraph(_NO_ROOM.format("the report", folder)))
     _say(console, Paragraph(f"Report: {_short(folder / 'report.html')}"))
     try:
         log(results)

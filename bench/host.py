@@ -9,6 +9,7 @@ import shutil
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from typing import IO, Any
 
 from boostbench import sessions
@@ -73,12 +74,22 @@ class Host:
         if hasattr(self._engine, "keep"):
             self._engine.keep(self._job, self._model)
 
+    def stop(self) -> None:
+        """Give the engine a while to cancel its jobs, whatever it is doing."""
+
+        def attempt() -> None:
+            # One that has not started has nothing to stop.
+            with contextlib.suppress(AttributeError):
+                self._engine.stop()
+
+        stopping = threading.Thread(target=attempt, daemon=True)
+        stopping.start()
+        stopping.join(STOP_SECONDS)
+
     def close(self, scratch: str) -> None:
         """End the engine's processes and this one, in whatever state they are."""
         if self._engine is not None and (self._settings.remote or self._settings.class_):
-            stopping = threading.Thread(target=getattr(self._engine, "stop", None), daemon=True)
-            stopping.start()
-            stopping.join(STOP_SECONDS)
+            self.stop()
         sessions.end(os.getsid(0))
         shutil.rmtree(scratch, ignore_errors=True)
         with contextlib.suppress(OSError):
@@ -86,11 +97,11 @@ class Host:
         os._exit(0)
 
 
-def answer(host: Host, request: dict[str, Any]) -> dict[str, Any]:
+def answer(host: Host, request: dict[str, Any], log: Callable[[str], object]) -> dict[str, Any]:
     try:
         return {"result": getattr(host, request.pop("do"))(**request)}
     except Exception as error:
-        traceback.print_exc()
+        log(traceback.format_exc())
         status = {Unsupported: "unsupported", Unavailable: "unavailable"}.get(type(error), "failed")
         return {"status": status, "reason": cause(error)}
 
@@ -103,7 +114,7 @@ def cause(error: Exception) -> str:
     # A traceback from a worker says what happened in its last line.
     if "Traceback (most recent call last)" in text:
         text = text.strip().splitlines()[-1]
-    return " ".join(text.split())[:600]
+    return " ".join(text.split())
 
 
 def main() -> None:
@@ -123,7 +134,7 @@ def main() -> None:
     while True:
         with contextlib.suppress(BrokenPipeError):
             replies.write(json.dumps(reply) + "\n")
-        reply = answer(host, json.loads(inbox.get()))
+        reply = answer(host, json.loads(inbox.get()), sys.stderr.write)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """Keeps credentials out of results, logs and reports."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 MASK = "***"
 _WORDS = (
@@ -23,6 +24,7 @@ class Mask:
     def __init__(self, suite: dict[str, Any]) -> None:
         found = {*_secrets(suite), *_secrets(dict(os.environ), strict=True)}
         found |= {unquote(secret) for secret in found}
+        found |= {form for secret in found for form in _forms(secret)}
         self._known = sorted((s for s in found if len(s) >= _SHORTEST), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
@@ -42,6 +44,11 @@ class Mask:
         if secret:
             return MASK
         return self(value) if isinstance(value, str) else value
+
+
+def _forms(secret: str) -> list[str]:
+    """As a URI, JSON or Python would quote it, and as a log would have it, line by line."""
+    return [quote(secret, ""), json.dumps(secret)[1:-1], repr(secret)[1:-1], *secret.splitlines()]
 
 
 def _names_secret(key: str, value: Any) -> bool:

@@ -32,6 +32,10 @@ class CellError(Exception):
         self.status = status
 
 
+def overdue(do: str) -> CellError:
+    return CellError("timeout", f"It ran past its timeout, in `{do}`.")
+
+
 @dataclass(frozen=True)
 class Environment:
     """Where engine processes come from."""
@@ -45,6 +49,12 @@ class Environment:
 class Answer(NamedTuple):
     result: Any
     seconds: float
+
+    @classmethod
+    def of(cls, reply: dict[str, Any], seconds: float) -> "Answer":
+        if "status" in reply:
+            raise CellError(reply["status"], reply["reason"])
+        return cls(reply["result"], seconds)
 
 
 class EngineProcess:
@@ -100,14 +110,11 @@ class EngineProcess:
         # A forked child can hold the pipe open, so a death need not show as its end.
         while not select.select([self._replies], [], [], 0.2)[0] and self._process.poll() is None:
             if time.perf_counter() - began > timeout:
-                raise CellError("timeout", f"It ran past its timeout, in `{do}`.")
+                raise overdue(do)
         seconds = time.perf_counter() - began
         if self._process.poll() is not None or not (line := self._replies.readline()):
             raise CellError("failed", f"The engine process {ending(self._process.wait())}.")
-        reply = json.loads(line)
-        if "status" in reply:
-            raise CellError(reply["status"], reply["reason"])
-        return Answer(reply["result"], seconds)
+        return Answer.of(json.loads(line), seconds)
 
     def cpu_seconds(self) -> float:
         return sessions.cpu_seconds(self._process.pid)
@@ -152,6 +159,10 @@ class EngineProcess:
 def _copy(output: IO[str], log: Path, mask: Callable[[str], str]) -> None:
     with output:
         for line in output:
-            # A full disk must not block the engine on its own output.
-            with contextlib.suppress(OSError), log.open("a", encoding="utf-8") as file:
-                file.write(mask(line))
+            append(log, mask(line))
+
+
+def append(log: Path, text: str) -> None:
+    # A full disk must not block the engine on its own output.
+    with contextlib.suppress(OSError), log.open("a", encoding="utf-8") as file:
+        file.write(text)

@@ -7,7 +7,7 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
-from boostbench import artifacts, provenance
+from boostbench import artifacts, folders, provenance
 from boostbench.errors import InputError
 from boostbench.masking import Mask
 from boostbench.reports.results import Cell, Results
@@ -48,6 +48,18 @@ def take_up(suite: Suite, works: list[Work], cells: list[Cell], folder: Path) ->
         if cell.status not in ("ok", "unsupported"):
             cell.status, cell.reason, earlier.finished = "pending", None, None
     return earlier
+
+
+def save(results: Results) -> bool:
+    """On a full disk, fall back on the reserve. Failing that, the last record stands."""
+    assert results.folder is not None
+    for _ in range(2):
+        try:
+            results.save()
+            return True
+        except OSError:
+            folders.release_reserve(results.folder)
+    return False
 
 
 def _describe(suite: Suite, works: list[Work], cells: list[Cell]) -> Results:

@@ -3,10 +3,11 @@
 import random
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import psutil
 
+from boostbench import record
 from boostbench.progress import Progress
 from boostbench.reports.results import Results
 from boostbench.suite import Suite
@@ -33,7 +34,7 @@ class Runner:
                 for trial in trials:
                     stack.callback(trial.close)
                 batch: list[Trial] = []
-                while waiting and self._has_room(batch):
+                while waiting and self._has_room(batch, waiting[0]):
                     batch.append(trial := waiting.popleft())
                     self._begin(trial, references[trial.cell.library, trial.cell.workers])
                 self._rounds(batch)
@@ -46,7 +47,11 @@ class Runner:
                 finally:
                     reference.close()
 
-    def _has_room(self, batch: list[Trial]) -> bool:
+    def _has_room(self, batch: list[Trial], coming: Trial) -> bool:
+        # An idle cell keeps its executors, so a cluster holds one cell of an engine at a time.
+        held = {trial.cell.engine for trial in batch}
+        if coming.cell.engine in held and any(trial.cell.remote for trial in batch):
+            return False
         engines = len(self._suite.engine_names())
         # A multiple of the engines, so that those which are compared stay together.
         if len(batch) >= max(1, MOST_ALIVE // engines) * engines:
@@ -92,6 +97,4 @@ class Runner:
     def _step(self, trial: Trial, doing: str, step: Callable[..., None], *given: object) -> None:
         with self._progress.step(trial.cell, doing), trial.guarded():
             step(*given)
-        # On a full disk the last record stands, and the next step tries again.
-        with suppress(OSError):
-            self._results.save()
+        record.save(self._results)

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from boostbench import provenance
-from boostbench.engines import outputs
+from boostbench.engines import outputs, usage
 from boostbench.engines.job import Account, Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.staging import Staging, join
+from boostbench.lodger import Lodger
 from boostbench.masking import Mask
 from boostbench.metrics import Array
 from boostbench.process import Answer, EngineProcess, Environment
@@ -40,7 +41,7 @@ class Sampler:
     ) -> None:
         self._settings, self._environment, self._timeout = settings, environment, timeout
         self._log, self._mask = log, mask
-        self._process: EngineProcess | None = None
+        self._process: EngineProcess | Lodger | None = None
         self.versions: dict[str, str] = {}
         """Those of the engine's environment, once it has started."""
 
@@ -54,7 +55,10 @@ class Sampler:
         self._log.touch()
         variables = {**self._threading(job), **self._environment.variables}
         environment = replace(self._environment, variables=variables)
-        self._process = EngineProcess(environment, self._log, self._mask)
+        if self._settings.borrows:
+            self._process = Lodger(self._log, self._mask)
+        else:
+            self._process = EngineProcess(environment, self._log, self._mask)
         settings = self._settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         seconds = self._process.greet(self._timeout)
         seconds += self._ask("build", settings=settings, job=job.model_dump(mode="json")).seconds
@@ -67,7 +71,7 @@ class Sampler:
         assert self._process is not None
         job = job.model_copy(update={"staging": join(job.staging, uuid.uuid4().hex)})
         self._ask("load", job=job.model_dump(mode="json"))
-        here = not self._settings.remote
+        here = not (self._settings.remote or self._settings.borrows)
         cpu = self._process.cpu_seconds()
         with self._process.watch_memory(watch and here) as memory:
             fit = self._ask("fit").seconds
@@ -81,7 +85,7 @@ class Sampler:
             cpu=round(cpu, 2) if here else account.cpu,
             phases=account.phases,
         )
-        peak = max(memory) if memory else sum(r.peak_memory for r in account.ranks) or None
+        peak = max(memory) if memory else usage.total([r.peak_memory for r in account.ranks])
         yield Taken(job, sample, account, scorer.check(outputs.get_predictions(job)), peak)
         Staging(job.staging).clear()
 

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from boostbench.builtin_suites import SUITES
+from boostbench.datasets.prepared import Prepared
 from boostbench.datasets.spec import DataSpec, Table
 from boostbench.engines.catalogue import ENGINES
 from boostbench.engines.job import LibraryName
@@ -130,6 +131,8 @@ class Suite(SuiteFile):
     """What messages call the suite."""
     folder: Path = Field(exclude=True)
     """What its paths and modules are relative to."""
+    prepared: dict[str, Prepared] = Field({}, exclude=True)
+    """By workload, data that was prepared elsewhere."""
 
     def engine_names(self) -> list[str]:
         """The reference first: it always runs."""

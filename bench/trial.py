@@ -23,6 +23,8 @@ from boostbench.suite import Suite
 from boostbench.work import Work
 
 STAGING = ".staging"
+# Cut only once it is masked, as half a secret would not be recognised.
+LONGEST_REASON = 800
 
 
 class Trial:
@@ -63,7 +65,7 @@ class Trial:
             yield
         except (CellError, scoring.BadPredictions, OSError) as error:
             self.cell.status = error.status if isinstance(error, CellError) else "failed"
-            self.cell.reason = self._mask(str(error))
+            self.cell.reason = self._mask(str(error))[:LONGEST_REASON]
             self.close()
 
     def start(self) -> float:

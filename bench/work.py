@@ -66,7 +66,7 @@ def ready(suite: Suite, name: str, size: int | None) -> Work:
     """Prepare a workload, and find whatever is wrong with it before an engine starts."""
     spec = suite.workloads[name]
     try:
-        data = prepared(spec, size)
+        data = suite.prepared.get(name) or prepared(spec, size)
         if "test" not in data.parts or not data.parts["test"].rows:
             raise InputError("the split leaves no test rows to score.")
         if (models := len(spec.points()) * max(1, len(data.groups))) > MAX_MODELS:
@@ -79,12 +79,16 @@ def ready(suite: Suite, name: str, size: int | None) -> Work:
 
 
 def prepared(spec: Workload, size: int | None = None) -> Prepared:
+    return prepare(settled(spec), size)
+
+
+def settled(spec: Workload) -> Workload:
     """Small counts look like classes, so a regression objective settles the task."""
     objectives = [spec.params.get("objective"), *spec.grid.get("objective", [])]
     objectives += [params.main_names(name, spec.native(name)).get("objective") for name in DIALECTS]
     if spec.task is None and any(map(params.is_regression, objectives)):
-        spec = spec.model_copy(update={"task": "regression"})
-    return prepare(spec, size)
+        return spec.model_copy(update={"task": "regression"})
+    return spec
 
 
 def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[Recipe]:

@@ -90,8 +90,8 @@ class RankReport(Frozen):
     host: str
     pid: int
     rows: int
-    cpu: float
-    peak_memory: int
+    cpu: float | None
+    peak_memory: int | None
     versions: dict[str, str]
     phases: dict[str, float]
     trees: dict[int, int]

@@ -1,5 +1,6 @@
 """Ranks meet through staging, and leave with each other's addresses and one common sample."""
 
+import contextlib
 import json
 import os
 import socket
@@ -41,6 +42,10 @@ def own_host(job: Job) -> str:
         and address.family == socket.AF_INET
         and not address.address.startswith("127.")
     ]
+    # The first interface may be a bridge for containers. A cluster knows a host by its name.
+    with contextlib.suppress(OSError):
+        if (known := socket.gethostbyname(socket.gethostname())) in outward:
+            return known
     return outward[0] if outward else "127.0.0.1"
 
 

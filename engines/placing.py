@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 
-from boostbench.engines import tasks
+from boostbench.engines import tasks, usage
 from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries.params import why_serial
 from boostbench.engines.staging import Staging
@@ -69,7 +69,7 @@ class Placing(ABC):
             trees={number: trees for report in fits for number, trees in report.trees.items()},
             ranks=fits,
             phases=max((report.phases for report in fits), key=lambda p: sum(p.values())),
-            cpu=sum(report.cpu for report in fits + predicts),
+            cpu=usage.total([report.cpu for report in fits + predicts]),
             setup=self.setup,
         )
 

@@ -1,10 +1,11 @@
 """How a suite sets an engine up, and which class that makes."""
 
+import re
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from boostbench.datasets.spec import Table
 from boostbench.engines.catalogue import ENGINES
@@ -14,6 +15,14 @@ from boostbench.errors import suggest
 Scalar = str | bool | int | float
 _SPARK, _BEAM = {"master", "conf"}, {"runner", "options"}
 _KEYS = {"spark": _SPARK, "spark-ml": _SPARK, "beam": _BEAM, "beam-rows": _BEAM, None: {"options"}}
+
+# Not DirectRunner, which chooses among the first two without saying which.
+RUNNERS = [f"{name}Runner" for name in ["FnApi", "Prism", "Flink", "Spark", "Portable", "Dataflow"]]
+# The masters that stand for a session which was passed to `boostbench.run`.
+SESSION, LOCAL_SESSION = "session", "local-session"
+_MASTER = re.compile(rf"local(-cluster)?(\[.+\])?|yarn|(spark|k8s|sc)://.+|(local-)?{SESSION}")
+_PATHS = ("requirements_file", "setup_file", "extra_package", "extra_packages")
+_STORES = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss", "file")
 
 
 class Settings(Table):
@@ -27,8 +36,47 @@ class Settings(Table):
     options: dict[str, Any] = {}
     """Beam's pipeline options, or the keyword arguments of a user's class."""
     staging: str | None = None
+    ship: Literal["all", "code", "none"] = "all"
+    """What remote workers are sent: boostbench and, on Beam, the libraries; the first; neither."""
     deadline: float = Field(120, gt=0)
     price: float | None = Field(None, ge=0)
+
+    @field_validator("conf", mode="before")
+    @classmethod
+    def _dotted(cls, table: Any) -> Any:
+        """Unquoted, `spark.executor.memory` is three nested tables to TOML."""
+        while isinstance(table, dict) and any(isinstance(v, dict) for v in table.values()):
+            each = (
+                {f"{key}.{k}": v for k, v in value.items()}
+                if isinstance(value, dict)
+                else {key: value}
+                for key, value in table.items()
+            )
+            table = {key: value for part in each for key, value in part.items()}
+        return table
+
+    @field_validator("runner")
+    @classmethod
+    def _known_runner(cls, name: str | None) -> str | None:
+        if name == "DirectRunner":
+            raise ValueError('it chooses a runner by itself. Name "FnApiRunner" or "PrismRunner".')
+        if name is not None and name not in RUNNERS:
+            raise ValueError(f'no runner "{name}". {suggest(name, RUNNERS)}')
+        return name
+
+    @field_validator("master")
+    @classmethod
+    def _known_master(cls, master: str | None) -> str | None:
+        if master is not None and not _MASTER.fullmatch(master):
+            raise ValueError("give local[N], local-cluster, yarn, spark://, k8s:// or sc://.")
+        return master
+
+    @field_validator("staging")
+    @classmethod
+    def _known_store(cls, uri: str | None) -> str | None:
+        if uri and "://" in uri and (scheme := uri.partition("://")[0]) not in _STORES:
+            raise ValueError(f'no file system "{scheme}". {suggest(scheme, _STORES)}')
+        return uri
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -39,15 +87,37 @@ class Settings(Table):
         for key in sorted((_SPARK | _BEAM) - _KEYS.get(self.type, set())):
             if getattr(self, key):
                 raise ValueError(f"`{key}` is no setting of {self.type or 'a class'}.")
+        for key, own in (("spark.master", "master"), ("spark.remote", "master")):
+            if key in self.conf:
+                raise ValueError(f"give `{key}` as the engine's `{own}`.")
+        if self.type and "runner" in self.options:
+            raise ValueError("give the runner as the engine's `runner`, not among its options.")
+        if self.remote and not self.staging:
+            raise ValueError("workers on other machines need `staging`, a place that all reach.")
         return self
+
+    @property
+    def portable(self) -> bool:
+        """Whether pipelines are submitted to a service, as opposed to run in the engine process."""
+        return self.runner not in (None, "FnApiRunner")
 
     @property
     def remote(self) -> bool:
         """Whether workers may be on other machines."""
-        return not (self.master or "local").startswith("local") or self.runner not in (
-            None,
-            "FnApiRunner",
+        if not self.portable:
+            return not (self.master or "local").startswith("local")
+        # Left to themselves, these two start on this machine.
+        return (
+            self.runner not in ("PrismRunner", "FlinkRunner")
+            or "job_endpoint" in self.options
+            or self.options.get("flink_master", "[local]") != "[local]"
+            or self.options.get("environment_type", "LOOPBACK") != "LOOPBACK"
         )
+
+    @property
+    def borrows(self) -> bool:
+        """Whether the engine uses the caller's Spark session, and so the caller's process."""
+        return self.master in (SESSION, LOCAL_SESSION)
 
     @property
     def spawns_here(self) -> bool:
@@ -55,9 +125,18 @@ class Settings(Table):
 
     def anchored(self, folder: Path) -> Self:
         """Return a copy whose relative paths are resolved against `folder`."""
-        if self.staging is None or "://" in self.staging:
-            return self
-        return self.model_copy(update={"staging": str(folder / self.staging)})
+
+        def anchor(place: Any) -> Any:
+            if isinstance(place, list):
+                return [anchor(each) for each in place]
+            if not isinstance(place, str) or "://" in place:
+                return place
+            return str(folder / Path(place).expanduser())
+
+        paths = {k: anchor(v) for k, v in self.options.items() if self.type and k in _PATHS}
+        return self.model_copy(
+            update={"staging": anchor(self.staging), "options": self.options | paths}
+        )
 
     def build(self) -> Engine:
         if self.class_:

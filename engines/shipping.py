@@ -13,7 +13,7 @@ def shipped(data: Prepared, location: str, folder: str) -> Prepared:
     staging = Staging(location)
 
     def ship(file: str, name: str) -> str:
-        if "://" in file:
+        if "://" in file or (staging.local and Path(file).is_relative_to(staging.root)):
             return file
         target = f"{staging.root}/{name}"
         if staging.files.get_file_info(target).size != Path(file).stat().st_size:

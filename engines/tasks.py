@@ -4,9 +4,7 @@ import heapq
 import json
 import os
 import platform
-import resource
 import socket
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -15,7 +13,7 @@ from contextlib import contextmanager, nullcontext
 import pyarrow as pa
 
 from boostbench.datasets.prepared import PartName
-from boostbench.engines import meeting, outputs
+from boostbench.engines import meeting, outputs, usage
 from boostbench.engines.job import Job, RankReport, Unit
 from boostbench.engines.libraries import Model, Network, Overview, library
 from boostbench.engines.rows import Reader, Rows, share
@@ -160,23 +158,23 @@ def perform(task: Task, job: Job, rank: int) -> None:
     # A runner may repeat a bundle that had finished.
     if name in staging.names("reports"):
         return
-    tally, began = Tally(), time.process_time()
+    tally = Tally()
     try:
-        task(job, rank, tally)
+        with usage.measured() as used:
+            task(job, rank, tally)
     except Exception as error:
         # Only the first: a repeated attempt fails because of it.
         if f"errors/{rank}" not in staging.names("errors"):
             cause = f"Rank {rank}: {type(error).__name__}: {error}"
             staging.put(f"errors/{rank}", json.dumps([time.time(), cause]).encode())
         raise
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     report = RankReport(
         rank=rank,
         host=socket.gethostname(),
         pid=os.getpid(),
         rows=tally.rows,
-        cpu=time.process_time() - began,
-        peak_memory=peak if sys.platform == "darwin" else peak * 1024,
+        cpu=used.cpu,
+        peak_memory=used.peak_memory,
         versions={"python": platform.python_version(), job.library: library(job.library).VERSION},
         phases=tally.phases,
         trees=tally.trees,

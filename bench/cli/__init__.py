@@ -6,6 +6,7 @@ import typer
 
 from boostbench.cli.cache import cache
 from boostbench.cli.compare import compare
+from boostbench.cli.doctor import doctor
 from boostbench.cli.history import history
 from boostbench.cli.listing import listing
 from boostbench.cli.log import log
@@ -26,6 +27,7 @@ app.command("list")(listing)
 app.command()(compare)
 app.command()(report)
 app.command()(log)
+app.command()(doctor)
 app.command()(cache)
 
 

@@ -1,7 +1,7 @@
 """The `beam` engine."""
 
 from boostbench.engines import tasks
-from boostbench.engines.beam.runner import Runner
+from boostbench.engines.beam import runner
 from boostbench.engines.beam.transforms import OnEachWorker, TrainModel
 from boostbench.engines.job import Job
 from boostbench.engines.placing import Placing, check_together
@@ -12,9 +12,12 @@ class BeamEngine(Placing):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
+    def provision(self, job: Job) -> None:
+        self._settings = runner.provisioned(self._settings, job)
+
     def start(self, job: Job) -> None:
         check_together(job)
-        self._runner = Runner(self._settings, job, [])
+        self._runner = runner.start(self._settings, job, [])
         self.setup = self._runner.setup
 
     def place(self, task: tasks.Task, job: Job) -> None:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from boostbench.datasets.prepared import PartName
 from boostbench.engines import outputs, stock
-from boostbench.engines.beam.runner import Runner
+from boostbench.engines.beam import runner
 from boostbench.engines.beam.transforms import JobFn
 from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries import Model, library
@@ -32,11 +32,14 @@ class BeamRowsEngine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
+    def provision(self, job: Job) -> None:
+        self._settings = runner.provisioned(self._settings, job)
+
     def start(self, job: Job) -> None:
         rows = max(len(job.span("train", unit)) for unit in job.units())
         if rows * (len(job.data.features) + 3) > MOST_VALUES:
             raise Unsupported(f"One model's {rows:,} rows pass Beam's limit of 2 GB an element.")
-        self._runner = Runner(self._settings, job, [__name__])
+        self._runner = runner.start(self._settings, job, [__name__])
 
     def fit(self, job: Job) -> None:
         def build(pipeline: beam.Pipeline) -> object:

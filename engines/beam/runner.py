@@ -1,6 +1,7 @@
 """Runs pipelines on the runner that the suite names, and on no other."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -8,13 +9,38 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from boostbench.engines.beam.workers import WarmWorkers
 from boostbench.engines.job import Job
 from boostbench.engines.settings import Settings
-from boostbench.errors import Unavailable
 
 
-class Runner:
+class Runner(Protocol):
+    setup: dict[str, str]
+
+    def run(self, build: Callable[[beam.Pipeline], object]) -> None: ...
+
+    def lost(self) -> str | None:
+        """Say so if a worker has died."""
+
+    def close(self) -> None: ...
+
+
+def provisioned(settings: Settings, job: Job) -> Settings:
+    """Return the settings, with what remote workers need ready to be staged."""
+    if not settings.remote:
+        return settings
+    from boostbench.engines.beam.dependencies import gathered
+
+    return settings.model_copy(update={"options": gathered(settings, job.library)})
+
+
+def start(settings: Settings, job: Job, modules: list[str]) -> Runner:
+    if not settings.portable:
+        return _InProcess(settings, job, modules)
+    from boostbench.engines.beam.portable import Submitter
+
+    return Submitter(settings, job)
+
+
+class _InProcess:
     def __init__(self, settings: Settings, job: Job, modules: list[str]) -> None:
-        if settings.remote:
-            raise Unavailable(f"The runner {settings.runner} cannot be used yet.")
         self._options = {**settings.options, "direct_num_workers": job.workers}
         self._workers = WarmWorkers(
             job.workers, [*modules, f"boostbench.engines.libraries.{job.library}"]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.transforms.resources import ResourceHint
 
 from boostbench.engines import outputs, tasks
 from boostbench.engines.job import Job
@@ -19,13 +20,32 @@ class OnEachWorker(beam.PTransform[Any, Any]):
 
     def expand(self, begin: Any) -> Any:
         ranks = [(rank, 0) for rank in range(self._job.workers)]
-        return (
-            begin
-            | beam.Create(ranks, reshuffle=False)
-            # Grouping is what makes a runner hand the ranks to different workers.
-            | beam.GroupByKey()
-            | beam.ParDo(_Perform(self._task, self._job))
-        )
+        runner = type(begin.pipeline.runner).__name__
+        if runner == "PrismRunner":
+            return [self._branch(begin, keyed) for keyed in ranks] | beam.Flatten()
+        # Beam promises no two elements two workers, so each runner is asked in its own way.
+        # Flink deals a reshuffle out in turns, where it would hash two keys to one slot.
+        dealt = runner in ("FlinkRunner", "SparkRunner", "PortableRunner")
+        spread = beam.Reshuffle() if dealt else beam.GroupByKey()
+        return begin | beam.Create(ranks, reshuffle=False) | spread | self._perform()
+
+    def _branch(self, begin: Any, keyed: tuple[int, int]) -> Any:
+        """Prism starts one worker for each environment, and a hint makes an environment."""
+        rank, step = keyed[0], self._perform()
+        if rank > 0:
+            step = step.with_resource_hints(boostbench_rank=str(rank))
+        one = begin | f"Rank {rank}" >> beam.Create([keyed], reshuffle=False)
+        return one | f"Perform {rank}" >> step
+
+    def _perform(self) -> Any:
+        return beam.ParDo(_Perform(self._task, self._job))
+
+
+class _RankHint(ResourceHint):
+    urn = "boostbench:resources:rank:v1"
+
+
+ResourceHint.register_resource_hint("boostbench_rank", _RankHint)
 
 
 class JobFn(beam.DoFn):

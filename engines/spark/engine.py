@@ -1,12 +1,15 @@
 """The `spark` engine."""
 
+import re
+import time
 from functools import partial
 
 from boostbench.engines import tasks
 from boostbench.engines.job import Job
-from boostbench.engines.placing import Placing, check_together
+from boostbench.engines.placing import Placing, check_together, supervise
 from boostbench.engines.settings import Settings
-from boostbench.engines.spark import java, session, stages
+from boostbench.engines.spark import borrowed, session, stages
+from boostbench.errors import Unavailable
 
 
 class SparkEngine(Placing):
@@ -15,19 +18,41 @@ class SparkEngine(Placing):
 
     def provision(self, job: Job) -> None:
         check_together(job)
-        java.provide()
+        session.provide(self._settings)
 
     def start(self, job: Job) -> None:
         self._spark = session.start(self._settings, job)
         self.setup = session.described(self._spark)
         # Spark starts its Python workers with the first task, and Beam's are started by now.
-        stages.on_each_worker(self._spark, partial(tasks.warm, job.library), job.workers, True)
+        if not borrowed.is_connect(self._spark):
+            self._warm(job)
+            return
+        # Spark Connect does not tell its slots, and waits ten minutes for those that it lacks.
+        end = time.monotonic() + job.deadline
+        late = (
+            f"Spark Connect did not run {job.workers} tasks at once within {job.deadline:g} s. "
+            "Ask for fewer workers, or give Spark more cores."
+        )
+        supervise(job, partial(self._warm, job), lambda: late if time.monotonic() > end else None)
+
+    def _warm(self, job: Job) -> None:
+        session.mark(self._settings, self._spark)
+        try:
+            stages.on_each_worker(self._spark, partial(tasks.warm, job.library), job.workers, True)
+        except Exception as error:
+            if not (missing := re.search(r"No module named '(\w+)", str(error))):
+                raise
+            raise Unavailable(
+                f"The executors' Python has no {missing[1]}. Install it there, or name an "
+                "environment that has it as `spark.pyspark.python` in the engine's conf."
+            ) from error
 
     def place(self, task: tasks.Task, job: Job) -> None:
+        session.mark(self._settings, self._spark)
         if task is tasks.fit_together:
             stages.train_model(self._spark, job)
         else:
             stages.perform(self._spark, task, job)
 
     def stop(self) -> None:
-        self._spark.stop()
+        session.stop(self._settings, self._spark)

@@ -12,7 +12,7 @@ from boostbench.engines import outputs, stock
 from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries import library
 from boostbench.engines.settings import Scalar, Settings
-from boostbench.engines.spark import frames, grouped, java, session
+from boostbench.engines.spark import frames, grouped, session
 from boostbench.engines.staging import join
 
 
@@ -40,7 +40,7 @@ class SparkMLEngine:
         self._settings = settings
 
     def provision(self, job: Job) -> None:
-        java.provide()
+        session.provide(self._settings)
         self._conf: Mapping[str, Scalar] = {}
         if not job.many:
             self._conf = _wrapper(job).provision(job)
@@ -95,7 +95,7 @@ class SparkMLEngine:
             fitted.write().save(frames.hadoop(join(job.staging, "pipeline")))
 
     def stop(self) -> None:
-        self._spark.stop()
+        session.stop(self._settings, self._spark)
 
 
 def _wrapper(job: Job) -> Wrapper:

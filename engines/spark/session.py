@@ -1,5 +1,6 @@
 """Starts the Spark session of a cell. `spark` and `spark-ml` get the same one."""
 
+import hashlib
 import os
 import re
 import sys
@@ -7,20 +8,91 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import gettempdir
+from typing import Any
 
 import pyspark
 from pyspark.sql import SparkSession
 
+from boostbench.datasets import cache
+from boostbench.engines import packing
 from boostbench.engines.job import Job
+from boostbench.engines.reaching import reach
 from boostbench.engines.settings import Scalar, Settings
+from boostbench.engines.spark import borrowed, java
+from boostbench.errors import Unavailable
 
 # A ceiling for each JVM, not a reservation. Spark's 1 GB is too little for the stock recipe.
 HEAP_MB = 4096
 # Executors in processes of their own on this machine, as many as the cell has workers.
 LOCAL_CLUSTER = "local-cluster"
+# A standalone master grants all that it has at once, so the executors come within moments.
+STANDALONE_SECONDS = 15
+
+
+def provide(settings: Settings) -> None:
+    if not settings.borrows and not _connects(settings):
+        java.provide()
 
 
 def start(settings: Settings, job: Job, extra: Mapping[str, Scalar] = {}) -> SparkSession:
+    if settings.borrows:
+        mark(settings, spark := borrowed.session())
+    elif _connects(settings):
+        spark = _connected(settings, extra)
+    else:
+        spark = _launched(settings, job, extra)
+    if (settings.remote or settings.borrows) and settings.ship != "none":
+        ship_code(spark)
+    if not borrowed.is_connect(spark):
+        _await_slots(spark, job, patient="deadline" in settings.model_fields_set)
+    return spark
+
+
+def mark(settings: Settings, spark: SparkSession) -> None:
+    """Call this in each thread that starts jobs, so that `stop` finds them."""
+    if settings.borrows:
+        borrowed.mark(spark)
+
+
+def stop(settings: Settings, spark: SparkSession) -> None:
+    """Cancel our jobs, and end the session if it is ours."""
+    if settings.borrows:
+        borrowed.cancel_marked(spark)
+        return
+    if borrowed.is_connect(spark):
+        spark.interruptAll()
+    spark.stop()
+
+
+def ship_code(spark: Any) -> None:
+    """Put boostbench on the executors' path, once for a session."""
+    if vars(spark).get("_has_boostbench"):
+        return
+    content = packing.wheel()[1]
+    name = f"boostbench-{hashlib.sha256(content).hexdigest()[:16]}"
+    # In the cache, since Spark serves the file for as long as a borrowed session lives.
+    folder = cache.entry("jars", name, lambda to: (to / f"{name}.zip").write_bytes(content))
+    if borrowed.is_connect(spark):
+        spark.addArtifacts(str(folder / f"{name}.zip"), pyfile=True)
+    else:
+        spark.sparkContext.addPyFile(str(folder / f"{name}.zip"))
+    vars(spark)["_has_boostbench"] = True
+
+
+def _connects(settings: Settings) -> bool:
+    return str(settings.master).startswith("sc://")
+
+
+def _connected(settings: Settings, extra: Mapping[str, Scalar]) -> SparkSession:
+    master = str(settings.master)
+    reach("Spark Connect", master.split("/")[2], 15002, proxied=True)
+    try:
+        return SparkSession.builder.remote(master).config(map={**extra, **settings.conf}).create()
+    except ImportError as error:
+        raise Unavailable(f"{error} Install pyspark[connect].") from error
+
+
+def _launched(settings: Settings, job: Job, extra: Mapping[str, Scalar]) -> SparkSession:
     master = settings.master or "local"
     if master == "local":
         master = f"local[{job.cores}]"
@@ -38,12 +110,25 @@ def start(settings: Settings, job: Job, extra: Mapping[str, Scalar] = {}) -> Spa
         "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "1s",
         "spark.stage.maxConsecutiveAttempts": 1,
     }
-    if not settings.remote:
-        conf |= _on_this_machine(master)
-    builder = SparkSession.builder.config(map={**conf, **extra, **settings.conf})
-    spark = builder.getOrCreate()
-    _await_slots(spark, job)
-    return spark
+    conf |= on_a_cluster(settings, job) if settings.remote else _on_this_machine(master)
+    # Only spark-submit reads this setting.
+    if python := settings.conf.get("spark.pyspark.python"):
+        os.environ["PYSPARK_PYTHON"] = str(python)
+    return SparkSession.builder.config(map={**conf, **extra, **settings.conf}).getOrCreate()
+
+
+def on_a_cluster(settings: Settings, job: Job) -> dict[str, Scalar]:
+    """One executor for each worker, and no more of the cluster than that."""
+    kind, _, address = str(settings.master).partition("://")
+    if kind == "yarn" and not {"HADOOP_CONF_DIR", "YARN_CONF_DIR"} & os.environ.keys():
+        raise Unavailable("YARN needs HADOOP_CONF_DIR to name the cluster's configuration.")
+    if kind == "spark":
+        reach("Spark's master", address, 7077)
+    cores = int(settings.conf.get("spark.executor.cores", job.threads))
+    executors = -(-job.workers // max(cores // job.threads, 1))
+    size = {"spark.cores.max": executors * cores, "spark.executor.instances": executors}
+    # Barrier stages refuse dynamic allocation, which many clusters turn on.
+    return {**size, "spark.executor.cores": cores, "spark.dynamicAllocation.enabled": False}
 
 
 def _on_this_machine(master: str) -> dict[str, Scalar]:
@@ -68,7 +153,8 @@ def _on_this_machine(master: str) -> dict[str, Scalar]:
 
 
 def described(spark: SparkSession) -> dict[str, str]:
-    return {"master": str(spark.sparkContext.master), "spark": spark.version}
+    master = "Spark Connect" if borrowed.is_connect(spark) else str(spark.sparkContext.master)
+    return {"master": master, "spark": spark.version}
 
 
 def scala_version() -> str:
@@ -76,16 +162,20 @@ def scala_version() -> str:
     return re.split("[_-]", core.name)[2]
 
 
-def _await_slots(spark: SparkSession, job: Job) -> None:
+def _await_slots(spark: SparkSession, job: Job, patient: bool) -> None:
     """Executors are part of start-up, and too few of them is an error, not a wait."""
     context = spark.sparkContext
     scala = context._jsc.sc()
     profile = scala.resourceProfileManager().resourceProfileFromId(0)
-    began, fixed = time.monotonic(), re.match(r"local(\[|$)", str(context.master))
+    master, end = str(context.master), time.monotonic() + job.deadline
     while (slots := scala.maxNumConcurrentTasks(profile)) < job.workers:
-        if fixed or time.monotonic() - began > job.deadline:
+        if slots and master.startswith("spark://") and not patient:
+            end = min(end, time.monotonic() + STANDALONE_SECONDS)
+        if re.match(r"local(\[|$)", master) or time.monotonic() > end:
             raise RuntimeError(
-                f"{job.workers} workers need {job.workers} task slots, and {context.master} has "
+                f"{job.workers} workers need {job.workers} task slots, and {master} has "
                 f"{slots}. Ask for fewer workers, or give Spark more cores."
+                + " Other applications may be holding them."
+                * (not master.startswith("local"))
             )
         time.sleep(0.05)

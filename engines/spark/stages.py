@@ -2,13 +2,14 @@
 
 import sys
 import zipimport
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from boostbench.engines import outputs, tasks
 from boostbench.engines.job import Job
 from boostbench.engines.placing import check_together
+from boostbench.engines.spark.borrowed import is_connect
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -28,8 +29,17 @@ def perform(spark: "SparkSession", task: tasks.Task, job: Job, barrier: bool = F
 def on_each_worker(
     spark: "SparkSession", work: Callable[[int], object], workers: int, barrier: bool
 ) -> None:
+    if is_connect(spark):
+        # There is no SparkContext, and so no RDD.
+        numbers = spark.range(workers, numPartitions=workers)
+        numbers.mapInArrow(partial(_work_on_batches, work), "id long", barrier=barrier).collect()
+        return
     ranks: Any = spark.sparkContext.parallelize(list(range(workers)), workers)
     (ranks.barrier() if barrier else ranks).mapPartitions(partial(_work, work)).collect()
+
+
+def _work_on_batches(work: Callable[[int], object], batches: Iterable[Any]) -> Iterator[Any]:
+    yield from _work(work, (rank for batch in batches for rank in batch["id"].to_pylist()))
 
 
 def _work(work: Callable[[int], object], ranks: Iterator[int]) -> list[None]:

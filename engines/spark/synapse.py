@@ -4,6 +4,7 @@ import platform
 import random
 import re
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any
 
 from pyspark.ml.feature import VectorAssembler
@@ -69,6 +70,10 @@ _LONGEST_SPLIT = 450
 
 
 def provision(job: Job) -> dict[str, Scalar]:
+    return {"spark.jars": ",".join(jar.as_uri() for jar in fetched())}
+
+
+def fetched() -> list[Path]:
     if platform.machine() not in ("x86_64", "AMD64"):
         raise Unsupported("SynapseML's LightGBM is built for x86-64 only.")
     try:
@@ -80,8 +85,7 @@ def provision(job: Job) -> dict[str, Scalar]:
             f"SynapseML's jars on Maven Central are for Scala 2.12, and PySpark {version('pyspark')} "
             f"has {session.scala_version()}. PySpark 3.5 with SynapseML 1.1.3 works."
         )
-    found = jars.resolved(f"com.microsoft.azure:synapseml-lightgbm_2.12:{release}", _UNUSED)
-    return {"spark.jars": ",".join(jar.as_uri() for jar in found)}
+    return jars.resolved(f"com.microsoft.azure:synapseml-lightgbm_2.12:{release}", _UNUSED)
 
 
 def params(job: Job) -> dict[str, Any]:

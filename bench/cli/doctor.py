@@ -1,0 +1,30 @@
+"""`boostbench doctor`."""
+
+import signal
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+def doctor(
+    suite: Annotated[str | None, Argument(help="The suite whose engines to check.")] = None,
+    engines: Annotated[str | None, Option(metavar="A,B", help="Engines to check, or all.")] = None,
+    libraries: Annotated[str | None, Option(metavar="A,B", help="Libraries to check.")] = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", min=1, help="For each tiny job.")] = 900,
+) -> None:
+    """Check Java, jars, versions, staging, MLflow and each engine, and say what to mend."""
+    from boostbench import suite as suites
+    from boostbench.doctor import examine
+
+    lists = {"engines": engines, "libraries": libraries}
+    given = {key: [word.strip() for word in text.split(",")] for key, text in lists.items() if text}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    faults = 0
+    for finding in examine(suites.load(suite, **given), timeout):
+        print(
+            f"{'ok' if finding.sound else 'FAULT':<6}{finding.subject}: {finding.text}", flush=True
+        )
+        faults += not finding.sound
+    print(f"{faults} to mend." if faults else "All is well.")
+    raise typer.Exit(int(faults > 0))

@@ -1,0 +1,145 @@
+"""Checks what a run depends on, one thing at a time, and says how to mend what it finds."""
+
+import os
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+from boostbench import plan, provenance, work
+from boostbench.datasets import cache
+from boostbench.engines.libraries import library
+from boostbench.engines.settings import Settings
+from boostbench.engines.staging import Staging, join
+from boostbench.masking import Mask
+from boostbench.reports.results import Cell
+from boostbench.suite import Suite, Workload
+from boostbench.trial import Trial
+
+TINY = Workload.model_validate(
+    {
+        "data": "synthetic",
+        "target": "label",
+        "synthetic": {"rows": 2_000, "features": 4},
+        "params": {"rounds": 2},
+    }
+)
+_OPENMP = "brew install libomp" if sys.platform == "darwin" else "apt install libgomp1"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    sound: bool
+    text: str
+
+
+def examine(suite: Suite, timeout: float) -> Iterator[Finding]:
+    """A suite gives the engines and libraries. Its data is not read."""
+    mask = Mask(suite.table())
+    for subject, check, remedy in _checks(suite, timeout):
+        try:
+            yield Finding(subject, True, mask(check()))
+        except Exception as error:
+            cause = " ".join(mask(str(error)).split()).rstrip(".")
+            yield Finding(subject, False, f"{cause}. {remedy}".strip())
+
+
+def _checks(suite: Suite, timeout: float) -> Iterator[tuple[str, Callable[[], str], str]]:
+    engines = {name: suite.settings(name) for name in suite.engine_names()}
+    yield "versions", _versions, ""
+    for each in suite.libraries:
+        yield each, partial(_library, each), f"If OpenMP is missing: `{_OPENMP}`."
+    yield "cache", _cache, ""
+    if any(settings.type in ("spark", "spark-ml") for settings in engines.values()):
+        yield "Java", _java, ""
+    if "lightgbm" in suite.libraries and any(s.type == "spark-ml" for s in engines.values()):
+        yield "jars", _jars, ""
+    for name, settings in engines.items():
+        if settings.staging:
+            remedy = "Check the address, that the bucket exists, and the credentials."
+            yield f"staging of {name}", partial(_staging, settings), remedy
+    yield "MLflow", _tracking, "Start the server, or set MLFLOW_TRACKING_URI to another."
+    tiny = {"workloads": {"doctor": TINY}, "workers": [max(suite.workers)], "timeout": timeout}
+    for cell in plan.cells(small := suite.model_copy(update=tiny)):
+        yield f"{cell.library} on {cell.engine}", partial(_job, small, cell), ""
+
+
+def _versions() -> str:
+    return ", ".join(f"{name} {version}" for name, version in provenance.versions().items())
+
+
+def _library(name: str) -> str:
+    return f"{library(name).VERSION} loads"
+
+
+def _cache() -> str:
+    with cache.writing():
+        cache.root().mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=cache.root()).close()
+    return str(cache.root())
+
+
+def _java() -> str:
+    from boostbench.engines.spark import java
+
+    named, home = os.environ.get("JAVA_HOME"), java.provide()
+    other = named and Path(named).resolve() != home.resolve()
+    return f"{home}, since JAVA_HOME ({named}) does not fit this Spark" if other else str(home)
+
+
+def _jars() -> str:
+    from boostbench.engines.spark import synapse
+
+    return f"{len(synapse.fetched())} for SynapseML"
+
+
+def _staging(settings: Settings) -> str:
+    staging = Staging(join(str(settings.staging), uuid.uuid4().hex))
+    staging.put("doctor/note", b"note")
+    found = [staging.get(name) for name in staging.names("doctor")]
+    staging.clear()
+    if found != [b"note"]:
+        raise OSError(f"{settings.staging} does not list a file that was just written.")
+    return f"{settings.staging} can be written, listed, read and cleared"
+
+
+def _tracking() -> str:
+    from boostbench.locate import Missing
+    from boostbench.tracking.store import address, connect
+
+    try:
+        with connect():
+            return f"{address()} answers"
+    except Missing:
+        return f"{address()} will be created by the first run"
+
+
+def _job(suite: Suite, cell: Cell) -> str:
+    with TemporaryDirectory() as folder:
+        trial = Trial(cell, work.ready(suite, cell.workload, None), suite, Path(folder))
+        try:
+            with trial.guarded():
+                trial.take_cold()
+        finally:
+            trial.close()
+        if cell.status == "unsupported":
+            return f"not run. {cell.reason}"
+        if cell.cold is None:
+            raise RuntimeError(f"{cell.reason} {_remedy(cell, Path(folder))}")
+    hosts = sorted({rank.host for rank in cell.ranks})
+    facts = [f"started in {cell.startup:.1f} s", f"trained in {cell.cold.total:.1f} s"]
+    facts += [f"on {', '.join(hosts)}"] * cell.remote * bool(hosts)
+    return " ".join([f"{', '.join(facts)}.", *cell.caveats])
+
+
+def _remedy(cell: Cell, folder: Path) -> str:
+    advice = "If the engine is only slow to start, raise --timeout. " * (cell.status == "timeout")
+    if not cell.log or not (log := folder / cell.log).exists():
+        return advice
+    kept = Path(f"boostbench-doctor-{log.name.removeprefix('doctor-')}")
+    kept.write_bytes(log.read_bytes())
+    return f"{advice}Its log is {kept}"

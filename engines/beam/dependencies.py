@@ -1,0 +1,106 @@
+"""What Beam's workers install: boostbench, the library, and whatever the suite stages."""
+
+import re
+import shutil
+import tempfile
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.stager import Stager
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from boostbench.engines import packing
+from boostbench.engines.settings import Settings
+from boostbench.errors import Unavailable
+
+# Beside the library. numpy and pyarrow come with Beam.
+_RANKS_NEED = ["psutil", "pydantic", "scipy"]
+_STAGING = ("requirements_file", "setup_file", "extra_package", "extra_packages")
+
+
+def gathered(settings: Settings, library: str) -> dict[str, Any]:
+    """Return the pipeline options, with all that is to be staged fetched and built already.
+
+    Beam would fetch and build it anew for each pipeline, which is to say inside every sample.
+    """
+    options, folder = dict(settings.options), Path(tempfile.mkdtemp())
+    wanted = {key: options.pop(key) for key in _STAGING if key in options}
+    packages = [*listed(wanted.pop("extra_package", [])), *listed(wanted.get("extra_packages", []))]
+    try:
+        if settings.ship != "none":
+            name, content = packing.wheel()
+            (folder / name).write_bytes(content)
+            packages.insert(0, str(folder / name))
+        if settings.ship == "all":
+            wanted["requirements_file"] = _with_ours(
+                wanted.get("requirements_file"), library, folder
+            )
+        wanted |= {"extra_packages": packages}
+        wanted |= {key: value for key, value in options.items() if "requirements_cache" in key}
+        files = _built(wanted, folder)
+    except (OSError, RuntimeError) as error:
+        print(error)
+        raise Unavailable(
+            f"What the workers need could not be gathered: {_gist(str(error))} "
+            'If they have the libraries already, set ship = "code".'
+        ) from None
+    return options | {"files_to_stage": [*listed(options.get("files_to_stage", [])), *files]}
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def pins(library: str) -> dict[str, str]:
+    """The requirement for each package that a rank needs, at the version that is installed here."""
+    there = _closure(["apache-beam"])
+    needed = {name: v for name, v in _closure([library, *_RANKS_NEED]).items() if name not in there}
+    return {name: f"{name}=={release}" for name, release in sorted(needed.items())}
+
+
+def _closure(names: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    while names:
+        name = canonicalize_name(names.pop())
+        if name == "xgboost":
+            import xgboost
+
+            # The same library from the same makers, without 400 MB that only GPUs use.
+            found["xgboost-cpu"] = xgboost.__version__
+        elif name not in found:
+            found[name] = (installed := distribution(name)).version
+            needs = map(Requirement, installed.requires or [])
+            names += [n.name for n in needs if not n.marker or n.marker.evaluate({"extra": ""})]
+    return found
+
+
+def _with_ours(theirs: str | None, library: str, folder: Path) -> str:
+    """Add our requirements to the user's, but for the packages that those name."""
+    lines = Path(theirs).read_text(encoding="utf-8-sig").splitlines() if theirs else []
+    named = {canonicalize_name(re.split(r"[^\w.-]", line.strip())[0]) for line in lines}
+    ours = (
+        pin for name, pin in pins(library).items() if not {name, name.removesuffix("-cpu")} & named
+    )
+    (file := folder / "requirements.txt").write_text("\n".join([*lines, *ours, ""]))
+    return str(file)
+
+
+def _built(wanted: dict[str, Any], folder: Path) -> list[str]:
+    """Have Beam make the files that it would stage, under the names that its workers look for."""
+    (ready := folder / "ready").mkdir()
+    resources = Stager.create_job_resources(
+        PipelineOptions.from_dictionary(wanted),
+        tempfile.mkdtemp(dir=folder),
+        log_submission_env_dependencies=False,
+    )
+    each = Stager.extract_staging_tuple_iter(resources)
+    return [str(shutil.copyfile(source, ready / name)) for source, name, _ in each]
+
+
+def _gist(said: str) -> str:
+    """Beam quotes all that pip wrote."""
+    errors = re.findall(r"ERROR: ([^\n\\]+)", said)
+    return f"{(errors or said.strip().splitlines())[-1].rstrip('.')}."

@@ -1,0 +1,55 @@
+"""What one task took of its worker. What cannot be told apart from other work is unknown."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+Amount = TypeVar("Amount", int, float)
+
+
+@dataclass(eq=False)
+class Usage:
+    cpu: float | None = None
+    peak_memory: int | None = None
+    shared: bool = False
+    """Whether another task ran in this process meanwhile."""
+
+
+_running: list[Usage] = []
+
+
+@contextmanager
+def measured() -> Iterator[Usage]:
+    _running.append(usage := Usage())
+    for each in list(_running):
+        each.shared |= len(_running) > 1
+    fresh, began = _forget_peak(), time.process_time()
+    try:
+        yield usage
+    finally:
+        _running.remove(usage)
+    if not usage.shared:
+        usage.cpu = time.process_time() - began
+        usage.peak_memory = _peak() if fresh else None
+
+
+def total(amounts: list[Amount | None]) -> Amount | None:
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known and len(known) == len(amounts) else None
+
+
+def _forget_peak() -> bool:
+    """A worker that is used again remembers earlier tasks' peaks. Only Linux lets it forget."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+        return True
+    return False
+
+
+def _peak() -> int | None:
+    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(found[1]) * 1024 if found else None
