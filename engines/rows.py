@@ -83,6 +83,10 @@ class Reader:
         # Small models that follow each other mostly lie in the same row group.
         self._last: tuple[range, pa.Table] | None = None
 
+    @property
+    def row_groups(self) -> int:
+        return len(self._groups)
+
     def batches(self, span: range) -> Iterator[pa.RecordBatch]:
         for held, file, index in self._groups:
             start, stop = max(span.start, held.start), min(span.stop, held.stop)

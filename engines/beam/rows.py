@@ -102,7 +102,7 @@ class _Key(JobFn):
     def start_bundle(self) -> None:
         self._units = stock.by_group(self.job)
         weight = ["weight"] if self.job.data.weighted else []
-        self._values = itemgetter("row", "label", *self.job.data.columns, *weight)
+        self._values = itemgetter(*["row", "label", *self.job.data.columns, *weight])
 
     def process(self, row: dict[str, Any]) -> Iterator[tuple[int, Any]]:
         for unit in self._units[row.get("group")]:

@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from boostbench.datasets.prepared import PartName
 from boostbench.engines import stock
 from boostbench.engines.job import Job
+from boostbench.engines.rows import Reader
 
 VALID = "valid"
 
@@ -33,9 +34,19 @@ def training(spark: SparkSession, job: Job) -> DataFrame:
     return rows.withColumn(VALID, functions.lit(False)).union(held)
 
 
-def spread(rows: DataFrame, job: Job) -> DataFrame:
-    """Give each worker an even and like share, as both wrappers' docs advise.
+def one_split_each(job: Job) -> dict[str, int]:
+    """Settings with which Spark reads a part as one partition for each worker."""
+    return {
+        "spark.sql.files.minPartitionNum": job.workers,
+        "spark.sql.files.maxPartitionBytes": 2**40,
+        "spark.sql.files.openCostInBytes": 1024,
+    }
 
-    Spark's own splits of a file may be empty, and in the file's order they may hold one class.
+
+def is_even(rows: DataFrame, job: Job) -> bool:
+    """Whether the workers can take the partitions as they are read, which spares a shuffle.
+
+    Spark splits between row groups, so with few of them a partition may be short or empty.
     """
-    return rows.repartition(job.workers)
+    enough = Reader(job.data, "train").row_groups >= 4 * job.workers
+    return enough and not stock.validates(job) and rows.rdd.getNumPartitions() == job.workers

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, Protocol
 
-from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml import PipelineModel
 from pyspark.ml.functions import vector_to_array
-from pyspark.sql import functions
+from pyspark.sql import DataFrame, functions
 
 from boostbench.engines import outputs, stock
 from boostbench.engines.job import Account, Job
@@ -27,7 +27,7 @@ class Wrapper(Protocol):
 
     def params(self, job: Job) -> dict[str, Any]: ...
 
-    def stages(self, job: Job) -> list[Any]: ...
+    def fit(self, job: Job, rows: DataFrame) -> PipelineModel: ...
 
     def model(self, job: Job, fitted: Any) -> bytes:
         """In the library's own format."""
@@ -43,7 +43,7 @@ class SparkMLEngine:
         session.provide(self._settings)
         self._conf: Mapping[str, Scalar] = {}
         if not job.many:
-            self._conf = _wrapper(job).provision(job)
+            self._conf = {**frames.one_split_each(job), **_wrapper(job).provision(job)}
             master = self._settings.master or _wrapper(job).MASTER
             self._settings = self._settings.model_copy(update={"master": master})
 
@@ -58,7 +58,7 @@ class SparkMLEngine:
         if job.many:
             grouped.fit(job, rows)
             return None
-        return Pipeline(stages=_wrapper(job).stages(job)).fit(frames.spread(rows, job))
+        return _wrapper(job).fit(job, rows)
 
     def predict(self, job: Job, fitted: PipelineModel | None) -> None:
         rows = frames.read(self._spark, job, "test")

@@ -7,14 +7,16 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.feature import VectorAssembler
+from pyspark.sql import DataFrame
 
 from boostbench.engines import stock
 from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries.lightgbm import PORTS
 from boostbench.engines.settings import Scalar
 from boostbench.engines.spark import jars, session
-from boostbench.engines.spark.frames import VALID
+from boostbench.engines.spark.frames import VALID, is_even
 from boostbench.errors import Unavailable, Unsupported
 
 # SynapseML runs one LightGBM worker in each executor, and `local[N]` is one executor.
@@ -38,7 +40,7 @@ _OWN_NAMES = {
     "seed": "seed",
 }
 # LightGBM's defaults, named so that those of no SynapseML release can stand in for them.
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "boosting": "gbdt",
     "learning_rate": 0.1,
     "num_leaves": 31,
@@ -120,7 +122,18 @@ def params(job: Job) -> dict[str, Any]:
     return given
 
 
-def stages(job: Job) -> list[Any]:
+def fit(job: Job, rows: DataFrame) -> PipelineModel:
+    if is_even(rows, job):
+        return Pipeline(stages=_stages(job)).fit(rows)
+    # Cached, since SynapseML goes over the rows to count them, to sample them and to train.
+    rows = rows.repartition(job.workers).cache()
+    try:
+        return Pipeline(stages=_stages(job)).fit(rows)
+    finally:
+        rows.unpersist(blocking=True)
+
+
+def _stages(job: Job) -> list[Any]:
     from synapse.ml.lightgbm import LightGBMClassifier, LightGBMRegressor
 
     estimator = LightGBMRegressor if job.data.task == "regression" else LightGBMClassifier

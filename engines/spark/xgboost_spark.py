@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.sql import DataFrame
 from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
 
 from boostbench.engines import stock
 from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries import xgboost
 from boostbench.engines.settings import Scalar
-from boostbench.engines.spark.frames import VALID
+from boostbench.engines.spark.frames import VALID, is_even
 
 MASTER = "local"
 
@@ -37,9 +39,10 @@ def params(job: Job) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def stages(job: Job) -> list[Any]:
+def fit(job: Job, rows: DataFrame) -> PipelineModel:
     estimator = SparkXGBRegressor if job.data.task == "regression" else SparkXGBClassifier
-    return [estimator(**params(job))]
+    stage = estimator(**params(job), force_repartition=not is_even(rows, job))
+    return Pipeline(stages=[stage]).fit(rows)
 
 
 def model(job: Job, fitted: Any) -> bytes:
