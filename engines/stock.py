@@ -36,7 +36,9 @@ def train(job: Job, unit: Unit, rows: Rows, valid: Any, threads: int) -> None:
     # In the source's order, on which bins and row sampling depend.
     order = np.argsort(rows.row, kind="stable")
     held = np.asarray(valid, bool)[order]
-    model = tasks.fit_alone(job, unit, rows.take(order[~held]), rows.take(order[held]), threads, tally)
+    model = tasks.fit_alone(
+        job, unit, rows.take(order[~held]), rows.take(order[held]), threads, tally
+    )
     outputs.put_models(job, unit.number, [(unit.number, model.dump())])
     counts = {"rows": tally.rows, "trees": model.trees, "phases": tally.phases}
     Staging(job.staging).put(f"counts/{unit.number}", json.dumps(counts).encode())

@@ -84,7 +84,7 @@ def fetched() -> list[Path]:
         raise Unavailable("SynapseML is not installed: add the extra `synapseml`.") from None
     if session.scala_version() != "2.12":
         raise Unavailable(
-            f"SynapseML's jars on Maven Central are for Scala 2.12, and PySpark {version('pyspark')} "
+            "SynapseML's jars on Maven Central are for Scala 2.12, and this PySpark "
             f"has {session.scala_version()}. PySpark 3.5 with SynapseML 1.1.3 works."
         )
     return jars.resolved(f"com.microsoft.azure:synapseml-lightgbm_2.12:{release}", _UNUSED)
@@ -92,7 +92,7 @@ def fetched() -> list[Path]:
 
 def params(job: Job) -> dict[str, Any]:
     recipe = job.recipes[0]
-    native = _DEFAULTS | recipe.params | _against_the_crash(job)
+    native: dict[str, Any] = _DEFAULTS | recipe.params | _against_the_crash(job)
     native.pop("num_class", None)
     if isinstance(native.get("metric"), list):
         native["metric"] = native["metric"][0]
