@@ -42,9 +42,10 @@ class Staging:
         if self.files.type_name in ("s3", "gcs", "abfs"):
             yield path
             return
-        folder = path.rpartition("/")[0]
-        self.files.create_dir(folder)
-        yield (draft := f"{folder}/.{uuid.uuid4().hex}")
+        # Drafts lie apart, since listing a folder fails if a file leaves it meanwhile.
+        for folder in (path.rpartition("/")[0], f"{self.root}/.drafts"):
+            self.files.create_dir(folder)
+        yield (draft := f"{self.root}/.drafts/{uuid.uuid4().hex}")
         self.files.move(draft, path)
 
     def put(self, name: str, content: bytes | memoryview) -> None:
