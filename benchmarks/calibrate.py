@@ -97,9 +97,9 @@ class Turns:
         return cells
 
 
-def paired_gate(base: list[float], new: list[float]) -> bool:
+def paired_gate(base: list[float], new: list[float], level: float = LEVEL) -> bool:
     for pairs in range(paired.PAIRS, len(base) + 1, paired.PAIRS):
-        look = base[:pairs], new[:pairs], THRESHOLD, LEVEL
+        look = base[:pairs], new[:pairs], THRESHOLD, level
         if paired.settled(*look):
             break
     return paired.time(*look).verdict == "worse"
