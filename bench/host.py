@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import math
 import os
 import queue
 import re
 import shutil
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from typing import IO, Any
@@ -19,6 +21,9 @@ from boostbench.errors import Unavailable, Unsupported
 PROTOCOL = 1
 # How long an engine may take to cancel its jobs before its processes are killed.
 STOP_SECONDS = 20
+# Spark ends Python workers that have idled for a minute, as they do while other cells take turns.
+# A warm sample must not pay for that, so an engine that has waited this long is roused first.
+DOZING_SECONDS = 40
 
 
 class Host:
@@ -27,6 +32,7 @@ class Host:
     def __init__(self) -> None:
         self._engine: Any = None
         self._model: Any = None
+        self._used = math.inf
 
     def build(self, settings: dict[str, Any], job: dict[str, Any]) -> None:
         import pyarrow as pa
@@ -53,6 +59,8 @@ class Host:
 
     def load(self, job: dict[str, Any]) -> None:
         self._job, self._model = self._job.model_validate(job), None
+        if time.monotonic() - self._used > DOZING_SECONDS and hasattr(self._engine, "rouse"):
+            self._engine.rouse(self._job)
 
     def fit(self) -> None:
         self._model = self._engine.fit(self._job)
@@ -66,6 +74,7 @@ class Host:
     def account(self) -> dict[str, Any]:
         from boostbench.engines import foreign
 
+        self._used = time.monotonic()
         account = getattr(self._engine, "account", foreign.account)
         return account(self._job, self._model).model_dump(mode="json")
 

@@ -25,7 +25,7 @@ class SparkEngine(Placing):
         self.setup = session.described(self._spark)
         # Spark starts its Python workers with the first task, and Beam's are started by now.
         if not borrowed.is_connect(self._spark):
-            self._warm(job)
+            self.rouse(job)
             return
         # Spark Connect does not tell its slots, and waits ten minutes for those that it lacks.
         end = time.monotonic() + job.deadline
@@ -33,9 +33,9 @@ class SparkEngine(Placing):
             f"Spark Connect did not run {job.workers} tasks at once within {job.deadline:g} s. "
             "Ask for fewer workers, or give Spark more cores."
         )
-        supervise(job, partial(self._warm, job), lambda: late if time.monotonic() > end else None)
+        supervise(job, partial(self.rouse, job), lambda: late if time.monotonic() > end else None)
 
-    def _warm(self, job: Job) -> None:
+    def rouse(self, job: Job) -> None:
         session.mark(self._settings, self._spark)
         try:
             stages.on_each_worker(self._spark, partial(tasks.warm, job.library), job.workers, True)

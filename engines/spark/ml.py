@@ -1,6 +1,7 @@
 """The `spark-ml` engine: the recipes that Spark users follow today."""
 
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -53,6 +54,11 @@ class SparkMLEngine:
         self._spark = session.start(self._settings, job, conf)
         library(job.library)
 
+    def rouse(self, job: Job) -> None:
+        session.mark(self._settings, self._spark)
+        ranks = self._spark.range(job.workers, numPartitions=job.workers)
+        ranks.mapInPandas(partial(_warm, job.library), "id long", barrier=True).collect()
+
     def fit(self, job: Job) -> PipelineModel | None:
         rows = frames.training(self._spark, job)
         if job.many:
@@ -96,6 +102,11 @@ class SparkMLEngine:
 
     def stop(self) -> None:
         session.stop(self._settings, self._spark)
+
+
+def _warm(name: str, batches: Any) -> Any:
+    library(name)
+    return batches
 
 
 def _wrapper(job: Job) -> Wrapper:

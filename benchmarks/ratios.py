@@ -1,0 +1,39 @@
+"""Print the ratios of docs/speed.md from a run: python benchmarks/ratios.py RESULTS"""
+
+import sys
+from pathlib import Path
+
+from boostbench.reports import stats, words
+from boostbench.reports.results import Results
+
+TIMES = [
+    ("spark-ml", "spark"),
+    ("beam-rows", "beam"),
+    ("spark", "local"),
+    ("beam", "local"),
+    ("local", "script"),
+]
+cells = [cell for cell in Results.load(Path(sys.argv[1])).cells if stats.timed(cell)]
+columns: dict[str, dict] = {}
+for cell in cells:
+    size = f"{cell.size:,}" if cell.size else cell.workload
+    columns.setdefault(f"{size}, {cell.library}", {})[cell.engine] = cell
+
+
+def row(title, entry, *engines):
+    entries = [
+        entry(*(column[name] for name in engines)) if column.keys() >= set(engines) else ""
+        for column in columns.values()
+    ]
+    if any(entries):
+        print("|", " | ".join([title, *entries]), "|")
+
+
+print("| |", " | ".join(columns), "|")
+print("| --- " * (len(columns) + 1) + "|")
+row("`local`", lambda cell: words.seconds(stats.warm(cell).mean), "local")
+for one, other in TIMES:
+    row(f"`{one}` / `{other}`", lambda a, b: words.ratio(stats.ratio(a, b)), one, other)
+for stock, fast in TIMES[:2]:
+    title = f"memory, `{fast}` / `{stock}`"
+    row(title, lambda a, b: f"{a.peak_memory / b.peak_memory:.2f}", fast, stock)
