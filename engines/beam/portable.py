@@ -1,5 +1,6 @@
 """Submits pipelines to a portable runner or to Dataflow, and cancels one that is left running."""
 
+import json
 import os
 import sys
 import threading
@@ -27,7 +28,7 @@ class Submitter:
         if settings.runner == "PrismRunner" and job.workers > PRISM_BUNDLES:
             raise Unsupported(f"Prism runs at most {PRISM_BUNDLES} workers at once.")
         self._given = options(settings, job)
-        self._options = PipelineOptions.from_dictionary(self._given)
+        self._options = _parsed(self._given)
         self._runner = self._connected(str(settings.runner))
         self._submitting = threading.Lock()
         self.running: Any = None
@@ -85,6 +86,26 @@ class Submitter:
                 self.running.cancel()
 
 
+def _parsed(given: dict[str, Any]) -> PipelineOptions:
+    """As flags, so that Beam's other spellings and a runner's own options work too."""
+    known = PipelineOptions([]).get_all_options()
+    # Some switches are bare flags, and others want a value. Keywords suit both.
+    switches = {k: v for k, v in given.items() if isinstance(v, bool) and k in known}
+    flags = [
+        f"--{key}"
+        if each is True
+        else f"--{key}={json.dumps(each) if isinstance(each, dict) else each}"
+        for key, value in given.items()
+        if key not in switches and value is not False
+        for each in listed(value)
+    ]
+    try:
+        (parsed := PipelineOptions(flags, **switches)).get_all_options()
+    except SystemExit:
+        raise RuntimeError("Beam refuses a pipeline option. The log says which.") from None
+    return parsed
+
+
 def options(settings: Settings, job: Job) -> dict[str, Any]:
     """The suite's options, over those that get a runner to hold `job.workers` ranks at once."""
     ours: dict[str, Any] = {"runner": settings.runner}
@@ -97,5 +118,8 @@ def options(settings: Settings, job: Job) -> dict[str, Any]:
     elif settings.runner != "PrismRunner":
         # Slots of one task manager would otherwise share one Python process.
         ours |= {"parallelism": job.workers, "sdk_worker_parallelism": job.workers}
+    elif "job_endpoint" in settings.options:
+        # Prism would send us to `localhost` with the files.
+        ours["artifact_endpoint"] = settings.options["job_endpoint"]
     experiments += listed(settings.options.get("experiments", []))
     return ours | settings.options | {"experiments": experiments}

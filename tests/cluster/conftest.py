@@ -14,8 +14,6 @@ from tests.bench.watching import until
 from tests.cluster import runs, supplies
 from tests.cluster.hosts import NAMES, Host
 
-pytest.register_assert_rewrite("tests.cluster.runs")
-
 
 @pytest.fixture(scope="session")
 def hosts(tmp_path_factory):
@@ -46,9 +44,13 @@ def bucket(hosts):
     keys = [{"accessKey": runs.KEY, "secretKey": runs.SECRET}]
     user = {"name": "tester", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
     (hosts.store.folder / "s3.json").write_text(json.dumps({"identities": [user]}))
-    options = "-ip=store -dir=. -s3 -s3.config=s3.json -master.volumeSizeLimitMB=64"
-    options += " -master.telemetry=false -master.electionTimeout=1s"
-    hosts.store.start(supplies.weed(), "server", *options.split(), log="weed.log")
+    options = "-ip=store -dir=/tmp -s3 -s3.config=/tmp/s3.json -master.volumeSizeLimitMB=64"
+    options += " -master.telemetry=false -master.electionTimeout=1s -volume.max=50"
+    # It keeps sockets under fixed names in /tmp, so it gets one of its own.
+    script = (
+        f"mount -t tmpfs none /tmp && cp s3.json /tmp && exec {supplies.weed()} server {options}"
+    )
+    hosts.store.start("unshare", "--mount", "sh", "-c", script, log="weed.log")
     until(lambda: hosts.store.listens(8333))
     code = "import sys, pyarrow.fs as f; f.FileSystem.from_uri(sys.argv[1])[0].create_dir('bench')"
     hosts.driver.run(sys.executable, "-c", code, runs.s3("") + "&allow_bucket_creation=true")

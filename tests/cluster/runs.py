@@ -16,10 +16,10 @@ def check_two_hosts(folder, engine, libraries):
     cells = [cell for cell in Results.load(folder / "out").cells if cell.engine == engine]
     assert [cell.library for cell in cells] == libraries
     for cell in cells:
-        assert (cell.status, cell.parity.verdict) == ("ok", "identical")
-        assert sorted(rank.host for rank in cell.ranks) == ["one", "two"]
+        assert (cell.status, cell.parity.verdict) == ("ok", "identical"), cell
+        assert sorted(rank.host for rank in cell.ranks) == ["one", "two"], cell.ranks
         assert all(rank.cpu > 0 and cell.library in rank.versions for rank in cell.ranks)
         assert cell.peak_memory == sum(rank.peak_memory for rank in cell.ranks)
     places = [folder / name for name in ("out", "mlflow.db", "mlruns", "command.log")]
-    assert not holders(SECRET, *places)
+    assert not (leaks := holders(SECRET, *places)), leaks
     return cells
