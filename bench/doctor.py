@@ -104,7 +104,7 @@ def _staging(settings: Settings) -> str:
     staging.clear()
     if found != [b"note"]:
         raise OSError(f"{settings.staging} does not list a file that was just written.")
-    return f"{settings.staging} can be written, listed, read and cleared"
+    return f"{settings.staging} can be written, listed and read"
 
 
 def _tracking() -> str:

@@ -12,6 +12,7 @@ One fit uses these names:
 """
 
 import contextlib
+import copy
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,5 +69,8 @@ class Staging:
         )
 
     def clear(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self.files.delete_dir(self.root)
+        """Tidy up if that can be done. No result depends on it."""
+        # Made from a URI, S3's client tries a dead server for half a minute, and a copy thrice.
+        files = copy.copy(self.files) if self.files.type_name == "s3" else self.files
+        with contextlib.suppress(OSError):
+            files.delete_dir(self.root)

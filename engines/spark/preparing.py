@@ -8,7 +8,7 @@ import pickle
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -52,8 +52,7 @@ def prepared(frame: Any, spec: DataSpec, staging: str | None) -> Iterator[Prepar
         try:
             yield _Preparation(frame, spec, location).run(Path(folder, "encoding.json"))
         finally:
-            with suppress(OSError):
-                Staging(location).clear()
+            Staging(location).clear()
 
 
 class _Preparation:
