@@ -4,6 +4,7 @@ import heapq
 import json
 import os
 import platform
+import re
 import socket
 import time
 from collections import defaultdict
@@ -193,4 +194,9 @@ def first_error(job: Job) -> str | None:
     """The earliest of the ranks' errors. The later ones say only that a peer went away."""
     staging = Staging(job.staging)
     errors = [json.loads(staging.get(name)) for name in staging.names("errors")]
-    return min(errors)[1] if errors else None
+    if not errors:
+        return None
+    cause = min(errors)[1]
+    # One that is killed leaves no error, so the earliest is then a peer's.
+    gone = re.search(r"reduce failed|Poll error|Socket \w+ error|Connection reset", cause)
+    return f"A rank was killed, or its link was cut. {cause}" if gone else cause

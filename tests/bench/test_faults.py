@@ -189,7 +189,7 @@ def test_a_fit_listens_only_on_loopback_and_fails_when_a_rank_is_killed(ours, en
     assert addresses
     assert [address for address in addresses if not address.is_loopback] == []
     assert cell.status == "failed"
-    assert any(word in cell.reason for word in ("SIGKILL", "exited unexpectedly", "Rank")), (
+    assert any(word in cell.reason for word in ("SIGKILL", "exited unexpectedly", "was killed")), (
         cell.reason
     )
     assert not ours()
