@@ -78,7 +78,7 @@ class Trainer:
         self._start = start_score(self._params, overview.totals)
         if self._start is not None:
             self._params["boost_from_average"] = False
-        if self._params["objective"] in ("poisson", "tweedie") and any(overview.totals[1:]):
+        if self._params["objective"] in ("poisson", "tweedie"):
             _lift_a_zero(train)
         bins = None if overview.sample is train else self._dataset(overview.sample, None)
         self._train = self._dataset(train, bins)
@@ -134,7 +134,7 @@ class Trainer:
 
 
 def _lift_a_zero(rows: Rows) -> None:
-    """LightGBM refuses a rank whose own counts are all 0. This is too small to reach a gradient."""
+    """LightGBM refuses a rank or a group whose counts are all 0. This is as good as 0."""
     if not rows.label.any():
         rows.label[0] = 1e-30
 

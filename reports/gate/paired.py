@@ -68,9 +68,11 @@ def settled(base: Sequence[float], new: Sequence[float], threshold: float, level
     """Whether the verdict is clear, so that more turns are not worth their time."""
     if min(len(base), len(new)) < MIN_TURNS * PAIRS:
         return False
-    if time(base, new, threshold, level).verdict != "unchanged":
-        return True
     estimate = _estimate(base, new)
+    # Only the test that assumes nothing may end the sampling: a run of luck would fool the other.
+    margin = estimate.margin(level * SHARES[min(estimate.turns, MAX_TURNS)])
+    if abs(estimate.shift) > max(margin, log1p(threshold)):
+        return True
     # What looks like a gain is followed up too: an upgrade's gain is an answer that users want.
     reach = abs(estimate.shift) + estimate.margin(1 - RULE_OUT_CONFIDENCE)
     return reach < log1p(max(RULE_OUT, threshold))

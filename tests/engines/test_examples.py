@@ -15,7 +15,8 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 @pytest.fixture
-def table():
+def table(monkeypatch):
+    monkeypatch.setenv("BOOSTBENCH_HOST", "127.0.0.1")
     table = tables.amounts().drop(columns="w")
     table.to_parquet("table.parquet")
     return table

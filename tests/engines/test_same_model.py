@@ -55,6 +55,28 @@ def test_ranks_stop_at_the_same_round(library):
     assert 3 < train(job).trees == train(job, 3).trees < 100
 
 
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("objective", ["tweedie", "poisson", "squared_error"])
+def test_a_store_that_sold_nothing_is_predicted_to_sell_nothing(library, objective):
+    table = pd.DataFrame({"price": np.arange(50.0), "sold": np.arange(50.0)})
+    job = job_for(table, library, target="sold", params={"objective": objective, "rounds": 3})
+    rows = job.read("train")
+    rows.label[:] = 0
+    model = tasks.fit_alone(job, job.units()[0], rows, rows, 1, tasks.Tally())
+    np.testing.assert_allclose(model.predict(rows.features), 0, atol=1e-4)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+def test_a_group_that_lacks_a_class_still_gives_probabilities(library, kind):
+    job = job_for(sorted_by_target(kind, 600), library, target="y", params={"rounds": 3})
+    rows = job.read("train")
+    rows.label[:] = np.maximum(rows.label, 1)
+    model = tasks.fit_alone(job, job.units()[0], rows, rows, 1, tasks.Tally())
+    chance = model.predict(rows.features)
+    assert (1 - chance if kind == "binary" else chance[:, 0]).max() < 0.01
+
+
 def test_a_category_that_the_sample_misses_keeps_its_own_bin():
     table = pd.DataFrame(
         {"level": ["a", "b"] * 2_000 + ["z"] * 10, "y": [0.0] * 4_000 + [9.5] * 10}

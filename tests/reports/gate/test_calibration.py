@@ -45,11 +45,7 @@ def test_both_gates_are_quiet_on_real_cells_that_they_were_not_tuned_to():
     [
         (0.05, 0.05),
         (0, 0.2),
-        pytest.param(
-            0.1,
-            0.01,
-            marks=pytest.mark.xfail(strict=True, reason="twice the luck that early looks assume"),
-        ),
+        (0.1, 0.01),
     ],
 )
 def test_the_paired_gate_keeps_its_rate_over_all_looks_however_processes_differ(luck, scatter):
