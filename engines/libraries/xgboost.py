@@ -125,10 +125,13 @@ def with_start(params: dict[str, Any], data: Prepared, totals: list[float]) -> d
 
     XGBoost works it out itself, from a few weighted rows that stand for all the training rows.
     """
-    if "base_score" in params or not XGBOOST.objectives[params["objective"]].by_sums:
+    objective = XGBOOST.objectives[params["objective"]]
+    if "base_score" in params or not objective.by_sums:
         return params
     if data.task == "regression":
-        label, weight = np.array([totals[1] / totals[0]]), None
+        # The logarithm of counts that are all 0 would make every prediction NaN.
+        least = 1e-6 if objective.link == "exp" else -np.inf
+        label, weight = np.array([max(totals[1] / totals[0], least)]), None
     else:
         label, weight = np.arange(len(totals)), totals
     rows = xgb.DMatrix(np.zeros((len(label), 1)), label, weight=weight, nthread=1)
