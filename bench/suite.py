@@ -5,6 +5,7 @@ import json
 import math
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
@@ -159,7 +160,7 @@ def load(suite: str | Path | None = None, **options: Any) -> Suite:
         nearby = [*SUITES, *map(str, file.parent.glob("*.toml"))]
         raise InputError(f'no suite "{name}". {suggest(name, nearby)}')
     with _reading(file):
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        table = _parse(file.read_text(encoding="utf-8-sig"))
     folder = Path.cwd() if name in SUITES else file.absolute().parent
     return build(table, name=file.stem, source=name, folder=folder, **options)
 
@@ -176,6 +177,18 @@ def build(
     engines = {key: settings.anchored(folder) for key, settings in parsed.engine.items()}
     fields = {**dict(parsed), "workloads": workloads, "engine": engines}
     return Suite.model_construct(**fields, name=name, source=source, folder=folder)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # Text pasted from a page can hold spaces and quotes that only look like TOML's.
+        if at := re.search(r"line (\d+), column (\d+)", str(error)):
+            found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+            if not found.isascii():
+                raise ValueError(f"{error}: a {unicodedata.name(found, found).lower()}") from None
+        raise
 
 
 class _Sizes(Table):

@@ -67,6 +67,7 @@ def test_paths_are_relative_to_the_suite():
         ('[workloads.w]\ndata = "diabetes"', '"target" is missing'),
         ("", '"workloads" is missing'),
         ("repeats = = 2", "line 1"),
+        ("repeats =\u00a02", "column 10): a no-break space"),
     ],
 )
 def test_a_mistake_is_named(text, message):
