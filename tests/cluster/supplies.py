@@ -61,18 +61,6 @@ def beam_program(package):
     return _once(f"{name}-{BEAM}", lambda to: _run("go", "install", source, GOBIN=str(to))) / name
 
 
-def flink_job_server():
-    from apache_beam.options.pipeline_options import PipelineOptions
-    from apache_beam.runners.portability.flink_runner import FlinkJarJobServer
-    from apache_beam.utils.subprocess_server import JavaJarServer
-
-    url = FlinkJarJobServer(PipelineOptions([])).path_to_jar()
-    try:
-        return JavaJarServer.local_jar(url, str(STORE / "flink"))
-    except RuntimeError as error:
-        pytest.skip(f"Flink's job server could not be fetched: {error}")
-
-
 def packages(name, *requirements):
     """A folder for Python's path that holds these packages."""
     command = ["uv", "pip", "install", "--no-config", "--python", sys.executable, *requirements]

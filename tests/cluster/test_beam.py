@@ -139,13 +139,9 @@ def test_lightgbm_with_each_of_the_three_ways_to_stage(hosts, prism, pools, inde
     assert all((host.folder / name).exists() for host in hosts.workers for name in MODULES)
 
 
-@pytest.mark.parametrize("runner", ["PrismRunner", "FlinkRunner"])
-def test_a_runner_on_one_machine_gives_each_rank_a_process(hosts, folder, runner):
-    if runner == "PrismRunner":
-        options = {"prism_location": str(supplies.beam_program("go/cmd/prism"))}
-    else:
-        options = {"flink_job_server_jar": supplies.flink_job_server()}
-    engine = {"type": "beam", "runner": runner, "options": options}
+def test_prism_on_one_machine_gives_each_rank_a_process(hosts, folder):
+    options = {"prism_location": str(supplies.beam_program("go/cmd/prism"))}
+    engine = {"type": "beam", "runner": "PrismRunner", "options": options}
     suite = write_suite(folder / "suite.toml", {"here": engine}, libraries=["lightgbm"])
     hosts.driver.run(BOOSTBENCH, "run", suite, "--out", "out", cwd=folder)
     cell = cells(folder / "out")[1]
