@@ -1,5 +1,6 @@
 """Prepared rows as Spark DataFrames."""
 
+from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import DataFrame, SparkSession, functions
 
 from boostbench.datasets.prepared import PartName
@@ -32,6 +33,10 @@ def training(spark: SparkSession, job: Job) -> DataFrame:
         return rows
     held = read(spark, job, "valid").withColumn(VALID, functions.lit(True))
     return rows.withColumn(VALID, functions.lit(False)).union(held)
+
+
+def assembler(job: Job) -> VectorAssembler:
+    return VectorAssembler(inputCols=job.data.columns, outputCol="features", handleInvalid="keep")
 
 
 def one_split_each(job: Job) -> dict[str, int]:

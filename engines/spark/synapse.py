@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import DataFrame
 
 from boostbench.engines import stock
@@ -16,7 +15,7 @@ from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries.lightgbm import PORTS
 from boostbench.engines.settings import Scalar
 from boostbench.engines.spark import jars, session
-from boostbench.engines.spark.frames import VALID, is_even
+from boostbench.engines.spark.frames import VALID, assembler, is_even
 from boostbench.errors import Unavailable, Unsupported
 
 # SynapseML runs one LightGBM worker in each executor, and `local[N]` is one executor.
@@ -137,11 +136,8 @@ def _stages(job: Job) -> list[Any]:
     from synapse.ml.lightgbm import LightGBMClassifier, LightGBMRegressor
 
     estimator = LightGBMRegressor if job.data.task == "regression" else LightGBMClassifier
-    assembler = VectorAssembler(
-        inputCols=job.data.columns, outputCol="features", handleInvalid="keep"
-    )
     # From its one default port, two runs at once would race.
-    return [assembler, estimator(**params(job), defaultListenPort=random.choice(PORTS))]
+    return [assembler(job), estimator(**params(job), defaultListenPort=random.choice(PORTS))]
 
 
 def model(job: Job, fitted: Any) -> bytes:

@@ -10,7 +10,7 @@ from boostbench.engines import stock
 from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries import xgboost
 from boostbench.engines.settings import Scalar
-from boostbench.engines.spark.frames import VALID, is_even
+from boostbench.engines.spark.frames import VALID, assembler, is_even
 
 MASTER = "local"
 
@@ -36,13 +36,16 @@ def params(job: Job) -> dict[str, Any]:
     if stock.validates(job):
         patience = job.recipes[0].early_stopping
         given |= {"early_stopping_rounds": patience, "validation_indicator_col": VALID}
+        # Given columns, the wrapper fails on a batch that lacks training or validation rows.
+        given["features_col"] = "features"
     return {name: value for name, value in given.items() if value is not None}
 
 
 def fit(job: Job, rows: DataFrame) -> PipelineModel:
     estimator = SparkXGBRegressor if job.data.task == "regression" else SparkXGBClassifier
     stage = estimator(**params(job), force_repartition=not is_even(rows, job))
-    return Pipeline(stages=[stage]).fit(rows)
+    first: list[Any] = [assembler(job)] if stock.validates(job) else []
+    return Pipeline(stages=[*first, stage]).fit(rows)
 
 
 def model(job: Job, fitted: Any) -> bytes:
