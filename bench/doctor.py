@@ -131,7 +131,7 @@ def _job(suite: Suite, cell: Cell) -> str:
         if cell.cold is None:
             raise RuntimeError(f"{cell.reason} {_remedy(cell, Path(folder))}")
     hosts = sorted({rank.host for rank in cell.ranks})
-    facts = [f"started in {cell.startup:.1f} s", f"trained in {cell.cold.total:.1f} s"]
+    facts = [f"started in {cell.startup:.1f} s", f"trained in {cell.cold.total:.2f} s"]
     facts += [f"on {', '.join(hosts)}"] * cell.remote * bool(hosts)
     return " ".join([f"{', '.join(facts)}.", *cell.caveats])
 

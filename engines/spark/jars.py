@@ -35,8 +35,8 @@ def _fetch(coordinates: str, without: str, folder: Path) -> None:
     command += ["--packages", coordinates, "--exclude-packages", without, nothing]
     variables = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-    print(done.stdout, done.stderr)
     if done.returncode:
+        print(done.stdout, done.stderr)
         cause = re.search(r"(unresolved dependency|download failed)[^\]\n]*", done.stderr)
         raise Unavailable(
             f"{coordinates} could not be fetched from Maven Central: "
