@@ -120,6 +120,7 @@ def cause(error: Exception) -> str:
     plain = type(error) in (Unsupported, Unavailable, RuntimeError)
     text = str(error) if plain else f"{type(error).__name__}: {error}"
     text = re.split(r"Stack trace:|\n\s+at ", text)[0]
+    text = re.sub(r"(?s)^Py4J\w+: .*?SparkException: ", "Spark: ", text)
     # A traceback from a worker says what happened in its last line.
     if "Traceback (most recent call last)" in text:
         text = text.strip().splitlines()[-1]

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from xml.sax.saxutils import quoteattr
 
 import pyspark
 from filelock import FileLock
@@ -32,6 +33,14 @@ def _fetch(coordinates: str, without: str, folder: Path) -> None:
         "--conf",
         f"spark.jars.ivy={folder}",
     ]
+    # Left to itself, Spark would also ask a community repository. The variable is its own.
+    mirror = os.environ.get("DEFAULT_ARTIFACT_REPOSITORY")
+    (settings := folder / "ivy.xml").write_text(
+        '<ivysettings><settings defaultResolver="central"/><resolvers><ibiblio name="central" '
+        f'm2compatible="true" {f"root={quoteattr(mirror)}" if mirror else ""}/></resolvers>'
+        "</ivysettings>"
+    )
+    command += ["--conf", f"spark.jars.ivySettings={settings}"]
     command += ["--packages", coordinates, "--exclude-packages", without, nothing]
     variables = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
