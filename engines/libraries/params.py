@@ -150,13 +150,13 @@ def _steady_leaf(data: Prepared) -> int:
     """The least hessian of a LightGBM leaf at which its ranks choose the splits that one would.
 
     Ranks estimate a node's rows from its hessians, and in a small node the error rules splits out.
-    A floor of 10 keeps clear of that. A table too small for it gets less, down to XGBoost's 1.
+    A floor of 25 keeps clear of that. A table too small for it gets less, down to XGBoost's 1.
     """
     if data.task == "regression":
         return 1
     counts = np.bincount(Reader(data, "train").column("label").astype(np.intp))
     hessian = min(count * (1 - count / counts.sum()) for count in counts if count)
-    return int(np.clip(round(hessian / 40), 1, 10))
+    return round(float(np.interp(hessian, [40, 400, 2_500], [1, 10, 25])))
 
 
 def _objective(dialect: Dialect, data: Prepared, given: str | None) -> str:

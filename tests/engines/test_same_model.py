@@ -120,8 +120,7 @@ def test_a_repeated_task_changes_nothing():
 def test_beam_and_spark_match_local_on_one_to_three_workers(table):
     data = {"data": "flights", "target": "late"}
     if table == "sorted":
-        # Without its rare missing values, whose side LightGBM leaves to rounding: see the docs.
-        data = {"data": sorted_by_target("binary", 20_000).fillna(0), "target": "y"}
+        data = {"data": sorted_by_target("binary", 20_000), "target": "y"}
     for (library, _, workers), cell in first_samples(**data, workers=[1, 2, 3]).items():
         categories = table == "flights" and library == "lightgbm" and workers > 1
         assert cell.parity.verdict in ({"identical", "equivalent"} if categories else {"identical"})
