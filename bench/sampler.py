@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from boostbench import provenance
-from boostbench.engines import outputs, usage
+from boostbench.engines import outputs, stock, usage
 from boostbench.engines.job import Account, Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.staging import Staging, join
@@ -103,9 +103,14 @@ class Sampler:
         return self._process.ask(do, self._timeout - spent, **arguments)
 
     def _threading(self, job: Job) -> dict[str, str]:
-        one_process = self._settings.type in (None, "local")
+        # XGBoost takes this as a ceiling, so it has to allow what one process may be given.
+        kind, most = self._settings.type, job.threads
+        if kind in (None, "local"):
+            most = job.cores
+        elif kind == "beam-rows" or (kind == "spark-ml" and job.many):
+            most = stock.threads(job)
         variables = {
-            "OMP_NUM_THREADS": str(job.cores if one_process else job.threads),
+            "OMP_NUM_THREADS": str(most),
             "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", str(SPINS)),
         }
         # Threads that spin while they wait are ruinous once they outnumber the cores.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -34,10 +35,25 @@ class Scorer:
 
     def __init__(self, job: Job, metrics: Sequence[Metric]) -> None:
         self._job, self._metrics, self._units = job, metrics, job.units()
-        reader, spans = Reader(job.data, "test"), [job.span("test", u) for u in self._units]
-        positions = np.concatenate([np.arange(span.start, span.stop) for span in spans])
-        self._row, self._label = reader.column("row")[positions], reader.column("label")[positions]
-        self._unit = np.repeat(np.arange(len(spans), dtype=np.int32), [len(s) for s in spans])
+        self._spans = [job.span("test", unit) for unit in self._units]
+
+    # Read when first needed, so that training starts sooner.
+    @cached_property
+    def _row(self) -> Array:
+        return self._column("row")
+
+    @cached_property
+    def _label(self) -> Array:
+        return self._column("label")
+
+    @cached_property
+    def _unit(self) -> Array:
+        sizes = [len(span) for span in self._spans]
+        return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+
+    def _column(self, name: str) -> Array:
+        whole = Reader(self._job.data, "test").column(name)
+        return np.concatenate([whole[span.start : span.stop] for span in self._spans])
 
     def check(self, tables: list[pa.Table]) -> Array:
         """Return the predictions in the labels' order, once sure that each row has exactly one."""

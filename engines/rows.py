@@ -98,8 +98,12 @@ class Reader:
 
     def column(self, name: str) -> NDArray[Any]:
         """One column of the whole part."""
-        pieces = (file.read_row_group(index, [name])[name] for _, file, index in self._groups)
-        return np.concatenate([piece.to_numpy() for piece in pieces])
+        return np.concatenate(list(self.pieces(name)))
+
+    def pieces(self, name: str) -> Iterator[NDArray[Any]]:
+        """One column, a row group at a time."""
+        for _, file, index in self._groups:
+            yield file.read_row_group(index, [name], use_threads=False)[name].to_numpy()
 
     def every(self, step: int, span: range) -> Rows:
         """Those rows of a range whose position is a multiple of `step`."""

@@ -154,9 +154,16 @@ def _steady_leaf(data: Prepared) -> int:
     """
     if data.task == "regression":
         return 1
-    counts = np.bincount(Reader(data, "train").column("label").astype(np.intp))
-    hessian = min(count * (1 - count / counts.sum()) for count in counts if count)
-    return round(float(np.interp(hessian, [40, 400, 2_500], [1, 10, 25])))
+    hessians, floors = [40, 400, 2_500], [1, 10, 25]
+    counts, hessian = np.zeros(len(data.classes)), 0.0
+    for label in Reader(data, "train").pieces("label"):
+        counts += np.bincount(label.astype(np.intp), minlength=len(counts))
+        each = counts * (1 - counts / max(counts.sum(), 1))
+        hessian = min(each[counts > 0], default=0)
+        # More rows only add to it.
+        if each.min() >= hessians[-1]:
+            break
+    return round(float(np.interp(hessian, hessians, floors)))
 
 
 def _objective(dialect: Dialect, data: Prepared, given: str | None) -> str:

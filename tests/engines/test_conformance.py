@@ -1,3 +1,4 @@
+import psutil
 import pytest
 
 from boostbench.conformance import Conformance, tables
@@ -41,6 +42,10 @@ class TestSpark(FastPath):
 
 class TestBeamRows(BuiltIn):
     engine = {"type": "beam-rows"}
+
+    def test_the_one_training_worker_may_use_all_the_cores(self, bench, awkward):
+        process = bench._samplers["tested"]._process._process
+        assert psutil.Process(process.pid).environ()["OMP_NUM_THREADS"] == str(self.workers)
 
 
 @pytest.mark.slow
