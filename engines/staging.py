@@ -59,9 +59,11 @@ class Staging:
 
     def names(self, folder: str) -> list[str]:
         """The finished files in a folder, ready for `get`."""
-        found = self.files.get_file_info(
-            fs.FileSelector(f"{self.root}/{folder}", allow_not_found=True)
-        )
+        try:
+            found = self.files.get_file_info(fs.FileSelector(f"{self.root}/{folder}"))
+        except FileNotFoundError:
+            # `allow_not_found` still raises if another rank makes the folder just then.
+            return []
         return sorted(
             f"{folder}/{file.base_name}"
             for file in found
