@@ -9,6 +9,7 @@ import tomli_w
 from rich.console import Console
 
 from boostbench import folders, plan, record, understanding
+from boostbench.engines.common_params import COMMON
 from boostbench.errors import InputError
 from boostbench.masking import Mask
 from boostbench.progress import Progress
@@ -22,6 +23,8 @@ from boostbench.trial import Trial
 from boostbench.work import Work, ready
 
 _NO_ROOM = "Cannot write {} to {}. Make room there, and run again with --resume."
+# The parameters that a user is likeliest to change in a suite that was written for them.
+_SPELLED_OUT = ("rounds", "learning_rate", "max_depth")
 
 
 def execute(
@@ -125,12 +128,12 @@ def _publish(results: Results, folder: Path, console: Console) -> None:
 def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
     table = suite.table()
     for work in works:
-        names = [work.data.features[index].name for index in work.data.categorical]
+        names, split = work.data.categorical_names, work.spec.split
         given = table["workloads"][work.name]
         given |= {"task": work.data.task, "categorical": names, "metric": work.metric.name}
         given |= work.spec.model_dump(include={"drop"})
-        given.setdefault("split", work.spec.split.model_dump(include={"seed"}) | {"test": 0.2})
-        given.setdefault("params", {"rounds": 100, "learning_rate": 0.1, "max_depth": 6})
+        given.setdefault("split", {"seed": split.seed, "test": split.test_share})
+        given.setdefault("params", {name: COMMON[name].default for name in _SPELLED_OUT})
     # It may be the user's own file by that name.
     if not (file := folder / "suite.toml").exists():
         file.write_text(tomli_w.dumps(Mask(table).table(table)), encoding="utf-8")

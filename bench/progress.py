@@ -9,6 +9,7 @@ from typing import Self
 import rich.progress
 from rich.console import Console
 
+from boostbench.reports.lineup import cell_title
 from boostbench.reports.results import Cell
 
 
@@ -41,12 +42,12 @@ class Progress:
     def step(self, cell: Cell, doing: str) -> Iterator[None]:
         if doing == "sample":
             doing = f"sample {min(len(cell.samples) + 1, self._repeats)} of {self._repeats}"
-        text = f"{title(cell)}: {doing}"
+        text = f"{cell_title(cell)}: {doing}"
         self._bar.update(self._task, completed=self._done(), description=text + self._left())
         began = time.monotonic()
         yield
         if cell.reason:
-            self._say(f"{title(cell)}: {cell.status}: {cell.reason}")
+            self._say(f"{cell_title(cell)}: {cell.status}: {cell.reason}")
         elif not self._console.is_terminal and doing != "parity":
             seconds = time.monotonic() - began
             self._say(f"[{self._done()}/{self._total}] {text}, {seconds:.1f} s{self._left()}")
@@ -72,9 +73,3 @@ class Progress:
             if cell.cold is None:
                 seconds += statistics.mean((c.startup or 0) + c.cold.total for c in like if c.cold)
         return f", about {int(seconds // 60)}:{int(seconds % 60):02} left"
-
-
-def title(cell: Cell) -> str:
-    size = [] if cell.size is None else [f"{cell.size:,} rows"]
-    workers = f"{cell.workers} worker{'s' * (cell.workers != 1)}"
-    return " · ".join([cell.workload, *size, cell.library, cell.engine, workers])

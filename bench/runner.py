@@ -42,10 +42,7 @@ class Runner:
             # On resuming, a reference may have finished only after the cells that it judges.
             if trial.cell.status == "ok" and trial.cell.parity is None:
                 reference = references[trial.cell.library, trial.cell.workers]
-                try:
-                    self._step(trial, "parity", trial.judge, reference)
-                finally:
-                    reference.close()
+                self._step(trial, "parity", trial.judge, reference)
 
     def _has_room(self, batch: list[Trial], coming: Trial) -> bool:
         # An idle cell keeps its executors, so a cluster holds one cell of an engine at a time.
@@ -68,7 +65,6 @@ class Runner:
             self._step(trial, "parity", trial.judge, reference)
         if self._suite.cold:
             trial.close()
-            reference.close()
 
     def _rounds(self, batch: list[Trial]) -> None:
         cells = self._results.cells

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from boostbench import provenance
-from boostbench.engines import outputs, stock, usage
+from boostbench.engines import outputs, usage
 from boostbench.engines.job import Account, Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.staging import Staging, join
@@ -104,13 +104,8 @@ class Sampler:
 
     def _threading(self, job: Job) -> dict[str, str]:
         # XGBoost takes this as a ceiling, so it has to allow what one process may be given.
-        kind, most = self._settings.type, job.threads
-        if kind in (None, "local"):
-            most = job.cores
-        elif kind == "beam-rows" or (kind == "spark-ml" and job.many):
-            most = stock.threads(job)
         variables = {
-            "OMP_NUM_THREADS": str(most),
+            "OMP_NUM_THREADS": str(self._settings.most_threads(job)),
             "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", str(SPINS)),
         }
         # Threads that spin while they wait are ruinous once they outnumber the cores.

@@ -16,7 +16,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from boostbench.builtin_suites import SUITES
 from boostbench.datasets.prepared import Prepared
-from boostbench.datasets.spec import DataSpec, Table
+from boostbench.datasets.spec import DataSpec, Table, as_list
 from boostbench.engines.catalogue import ENGINES
 from boostbench.engines.job import LibraryName
 from boostbench.engines.libraries.params import check_common
@@ -36,13 +36,9 @@ def _size(text: Any) -> Any:
     return text
 
 
-def _listed(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 Count = Annotated[int, Field(ge=1)]
 Size = Annotated[int, BeforeValidator(_size), Field(ge=1)]
-Listed = BeforeValidator(_listed)
+Listed = BeforeValidator(as_list)
 
 
 class Workload(DataSpec):

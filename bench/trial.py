@@ -111,15 +111,22 @@ class Trial:
         return parity.Outcome.stored(self.cell, self.folder, self.work.metric.name)
 
     def judge(self, reference: "Trial") -> None:
-        if self.cell.predictions and reference.cell.predictions:
-            self.cell.parity = parity.judge(self.outcome(), reference.outcome(), reference.noise())
+        """A reference that has to be started for refits is closed again."""
+        if not (self.cell.predictions and reference.cell.predictions):
+            return
+        theirs, was_alive = reference.outcome(), reference.alive
+        try:
+            self.cell.parity = parity.judge(self.outcome(), theirs, reference.noise(theirs))
+        finally:
+            if not was_alive:
+                reference.close()
 
-    def noise(self) -> Iterator[Noise]:
+    def noise(self, own: parity.Outcome) -> Iterator[Noise]:
         """Refit as often as the reader goes on, and yield how far the refits so far have moved."""
         yield from self._noise[-1:]
         while len(self._noise) < parity.MOST_REFITS:
             try:
-                moved = parity.between(self._refit(len(self._noise) + 1), self.outcome())
+                moved = parity.between(self._refit(len(self._noise) + 1), own)
             except (CellError, scoring.BadPredictions) as error:
                 self.close()
                 raise CellError("failed", f"Refitting the reference failed: {error}") from None

@@ -1,7 +1,7 @@
 """Says what was understood of the data, and what would be run, before anything is."""
 
-from boostbench.progress import title
 from boostbench.reports.document import Block, Bullets, Paragraph, Table
+from boostbench.reports.lineup import cell_title
 from boostbench.reports.results import Cell
 from boostbench.work import Work
 
@@ -16,7 +16,7 @@ def understood(work: Work) -> list[Block]:
         task += f', positive class "{data.classes[1]}"'
     elif data.task == "multiclass":
         task += f", {len(data.classes)} classes"
-    categorical = [data.features[index].name for index in data.categorical]
+    categorical = data.categorical_names
     features = f"{len(data.features):,} features, none categorical"
     if categorical:
         more = f" and {len(categorical) - SHOWN:,} more" if len(categorical) > SHOWN else ""
@@ -31,7 +31,9 @@ def understood(work: Work) -> list[Block]:
 def planned(cells: list[Cell], works: list[Work], repeats: int) -> list[Block]:
     models = {(work.name, work.size): len(work.outline.units()) for work in works}
     fits = repeats + 1
-    rows = [[title(cell), f"{models[cell.workload, cell.size]:,}", f"{fits}"] for cell in cells]
+    rows = [
+        [cell_title(cell), f"{models[cell.workload, cell.size]:,}", f"{fits}"] for cell in cells
+    ]
     return [
         Table(["cell", "models", "samples"], rows),
         Paragraph(

@@ -44,7 +44,6 @@ class Work:
         return Job(data=self.data, library=library, recipes=recipes, workers=1, staging="")
 
     def record(self) -> results.Workload:
-        names = [feature.name for feature in self.data.features]
         return results.Workload(
             name=self.name,
             size=self.size,
@@ -54,8 +53,8 @@ class Work:
             higher_is_better=self.metric.higher_is_better,
             fingerprint=self.data.fingerprint,
             recipes=hashlib.sha256(repr(self.recipes).encode()).hexdigest()[:16],
-            features=names,
-            categorical=[names[index] for index in self.data.categorical],
+            features=[feature.name for feature in self.data.features],
+            categorical=self.data.categorical_names,
             classes=self.data.classes,
             notes=self.data.notes,
             thresholds=self.spec.thresholds,

@@ -1,6 +1,5 @@
 """From sources to a folder of prepared Parquet."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -19,7 +18,7 @@ from boostbench.datasets.groups import Census, by_group
 from boostbench.datasets.labels import Labels, decide_labels
 from boostbench.datasets.names import counted
 from boostbench.datasets.parts import PartWriter
-from boostbench.datasets.prepared import Feature, PartName, Prepared
+from boostbench.datasets.prepared import Feature, PartName, Prepared, fingerprint
 from boostbench.datasets.source import Source, ahead
 from boostbench.datasets.spec import DataSpec, Split, Synthetic
 from boostbench.datasets.split import CODES, Assignment
@@ -61,14 +60,14 @@ def _build(
 
     writers = _write(_batches(assignment, labels, census, kept, parts), folder, scratch)
     _encoding(stage, kept).save(folder / "encoding.json")
-    levels = [None if f.column.levels is None else len(f.column.levels) for f in kept]
+    features = [Feature(name=f.column.name, levels=f.column.level_count) for f in kept]
     digests = {part: writer.digest for part, writer in writers.items()}
     return Prepared(
-        fingerprint=hashlib.sha256(repr((labels.task, levels, digests)).encode()).hexdigest()[:32],
+        fingerprint=fingerprint(labels.task, features, digests),
         task=labels.task,
         target=stage.roles.target,
         classes=labels.classes,
-        features=[Feature(name=f.column.name, levels=n) for f, n in zip(kept, levels, strict=True)],
+        features=features,
         weighted="weight" in stage.keys,
         parts={part: writer.part for part, writer in writers.items()},
         groups=census.groups(parts),

@@ -53,6 +53,10 @@ class Column:
     origin: float = 0
     """Dates count days from here: from 1970, float32 could not tell one minute from the next."""
 
+    @property
+    def level_count(self) -> int | None:
+        return None if self.levels is None else len(self.levels)
+
     def values(self, cells: pa.Array) -> Floats:
         """Return the cells as numbers, with NaN for the missing ones."""
         values, unreadable = self.parse(cells)

@@ -12,6 +12,7 @@ Rows are in the order of the source; with groups, by group first. Ranks import t
 stays light.
 """
 
+import hashlib
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -73,3 +74,13 @@ class Prepared(Frozen):
     @property
     def categorical(self) -> list[int]:
         return [i for i, feature in enumerate(self.features) if feature.levels is not None]
+
+    @property
+    def categorical_names(self) -> list[str]:
+        return [self.features[index].name for index in self.categorical]
+
+
+def fingerprint(task: Task, features: list[Feature], digests: object) -> str:
+    """Hash all that training sees. `digests` stand for each part's rows."""
+    levels = [feature.levels for feature in features]
+    return hashlib.sha256(repr((task, levels, digests)).encode()).hexdigest()[:32]

@@ -3,7 +3,7 @@
 import codecs
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -13,6 +13,11 @@ from boostbench.datasets.prepared import Task
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+
+
+def as_list(value: Any) -> list[Any]:
+    """Where a suite takes a list, it takes one value too."""
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 class Table(BaseModel):

@@ -127,10 +127,17 @@ class Assignment:
         for parts, block in self.blocks():
             rows = np.flatnonzero(parts == TRAIN)
             strata = strata_of(block["label"][rows])
-            places = shuffled(ranked(strata, seen), sizes[strata], seed)
-            for code, quota in wanted.items():
-                parts[rows[(places >= 0) & (places < quota[strata])]] = code
-                places -= quota[strata]
+            parts[rows] = drawn(strata, seen, sizes, wanted, seed)
+
+
+def drawn(strata: Ints, seen: Ints, sizes: Ints, wanted: dict[int, Ints], seed: int) -> Ints:
+    """Return the part of each row of a block. `seen` counts each stratum's rows in earlier ones."""
+    parts = np.full(len(strata), TRAIN)
+    places = shuffled(ranked(strata, seen), sizes[strata], seed)
+    for code, quota in wanted.items():
+        parts[(places >= 0) & (places < quota[strata])] = code
+        places -= quota[strata]
+    return parts
 
 
 def quotas(sizes: Ints, test: float, valid: float) -> dict[int, Ints]:

@@ -61,6 +61,10 @@ class Job(Frozen):
         """Whether the job is many independent models, as opposed to one that ranks share."""
         return bool(self.data.groups) or self.recipes[0].name is not None
 
+    def threads_for_each_model(self) -> int:
+        """Where each is trained on one worker, a few models share the idle workers' cores."""
+        return self.cores // min(self.workers, len(self.units()))
+
     def units(self) -> list[Unit]:
         groups: list[tuple[int | None, str | None]] = [
             (index, group.name) for index, group in enumerate(self.data.groups) if not group.skipped

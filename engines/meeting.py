@@ -6,10 +6,12 @@ import os
 import socket
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import psutil
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from boostbench.datasets.prepared import Prepared
 from boostbench.engines.job import Job
@@ -67,16 +69,18 @@ def totals(data: Prepared, rows: Rows) -> list[float]:
 
 def meet(job: Job, rank: int, offer: Offer) -> tuple[list[str], Overview]:
     """Return every rank's address, and the same overview of the training rows as they get."""
+    rows = job.data.parts["train"].rows
     if job.workers == 1:
-        return [offer.address], Overview(offer.sample, offer.totals)
+        return [offer.address], Overview(rows, offer.sample, offer.totals)
     staging = Staging(job.staging)
     if f"meet/{rank}" in staging.names("meet"):
         raise RuntimeError(
             f"Rank {rank} was started twice, so its first attempt was lost. "
             "A collective cannot take it back in."
         )
-    batch = offer.sample.to_arrow(job.data.columns)
-    batch = batch.replace_schema_metadata({"offer": json.dumps([offer.address, offer.totals])})
+    batch = _packed(offer.sample).replace_schema_metadata(
+        {"offer": json.dumps([offer.address, offer.totals])}
+    )
     content = pa.BufferOutputStream()
     with pa.ipc.new_stream(content, batch.schema) as stream:
         stream.write(batch)
@@ -87,7 +91,24 @@ def meet(job: Job, rank: int, offer: Offer) -> tuple[list[str], Overview]:
         for peer in range(job.workers)
     ]
     addresses, sums = zip(*(json.loads(b.schema.metadata[b"offer"]) for b in batches), strict=True)
-    return list(addresses), Overview(Rows.of(job.data, batches), np.sum(sums, axis=0).tolist())
+    return list(addresses), Overview(rows, _unpacked(batches), np.sum(sums, axis=0).tolist())
+
+
+def _packed(rows: Rows) -> pa.RecordBatch:
+    """Row by row, as the features lie in memory."""
+    features = pa.FixedSizeListArray.from_arrays(rows.features.ravel(), rows.features.shape[1])
+    weight = {} if rows.weight is None else {"weight": rows.weight}
+    return pa.record_batch({"features": features, "label": rows.label, "row": rows.row, **weight})
+
+
+def _unpacked(batches: list[pa.RecordBatch]) -> Rows:
+    def joined(name: str) -> NDArray[Any]:
+        return np.concatenate([batch[name] for batch in batches])
+
+    features = np.concatenate([batch["features"].flatten() for batch in batches])
+    weight = joined("weight") if "weight" in batches[0].schema.names else None
+    row = joined("row")
+    return Rows(features.reshape(len(row), -1), joined("label"), weight, row)
 
 
 def _await_all(job: Job, staging: Staging) -> None:

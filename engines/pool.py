@@ -1,5 +1,6 @@
 """Warm worker processes on this machine."""
 
+import gc
 import multiprocessing
 import signal
 import traceback
@@ -57,6 +58,8 @@ def ending(code: int) -> str:
 
 
 def _serve(pipe: Connection) -> None:
+    # A collection would go through every module, and copy the pages that the workers share.
+    gc.freeze()
     pipe.send(None)
     while True:
         function, arguments = pipe.recv()

@@ -60,11 +60,6 @@ class Rows:
             self.weight[here] = piece["weight"]
         return here.stop
 
-    def to_arrow(self, columns: list[str]) -> pa.RecordBatch:
-        weight = {} if self.weight is None else {"weight": self.weight}
-        features = dict(zip(columns, self.features.T, strict=True))
-        return pa.record_batch({"row": self.row, "label": self.label, **weight, **features})
-
 
 class Reader:
     """Touches only the row groups that a range overlaps."""

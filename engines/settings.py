@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from boostbench.datasets.spec import Table
 from boostbench.engines.catalogue import ENGINES
-from boostbench.engines.job import Engine
+from boostbench.engines.job import Engine, Job
 from boostbench.errors import suggest
 
 Scalar = str | bool | int | float
@@ -122,6 +122,10 @@ class Settings(Table):
     @property
     def spawns_here(self) -> bool:
         return self.type not in (None, "local") and not self.remote
+
+    def most_threads(self, job: Job) -> int:
+        """The most that one of the engine's processes may use. A user's engine may use all."""
+        return ENGINES[self.type].most_threads(job) if self.type else job.cores
 
     def anchored(self, folder: Path) -> Self:
         """Return a copy whose relative paths are resolved against `folder`."""

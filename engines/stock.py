@@ -58,8 +58,3 @@ def account(job: Job, setup: Mapping[str, str], caveats: list[str]) -> Account:
         setup=dict(setup),
         caveats=caveats,
     )
-
-
-def threads(job: Job) -> int:
-    """For each model. With fewer models than workers, they share the idle workers' cores."""
-    return job.cores // min(job.workers, len(job.units()))

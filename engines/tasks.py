@@ -1,5 +1,6 @@
 """What a worker does. Every engine of ours has each of its workers call `perform` once."""
 
+import gc
 import heapq
 import json
 import os
@@ -14,7 +15,7 @@ from contextlib import contextmanager, nullcontext
 import pyarrow as pa
 
 from boostbench.datasets.prepared import PartName
-from boostbench.engines import meeting, outputs, usage
+from boostbench.engines import cores, meeting, outputs, usage
 from boostbench.engines.job import Job, RankReport, Unit
 from boostbench.engines.libraries import Model, Network, Overview, library
 from boostbench.engines.rows import Reader, Rows, share
@@ -65,7 +66,7 @@ def fit_together(job: Job, rank: int, tally: Tally) -> None:
             trainer.bin(train, valid, overview)
             del train, valid, sample, offer, overview
             pa.default_memory_pool().release_unused()
-        with tally.phase("boost"):
+        with tally.phase("boost"), cores.kept_apart(job, rank):
             model = trainer.boost(None if alone else Network(rank, addresses, job.deadline))
     with tally.phase("save"):
         if rank == 0:
@@ -74,9 +75,8 @@ def fit_together(job: Job, rank: int, tally: Tally) -> None:
 
 
 def predict_together(job: Job, rank: int, tally: Tally) -> None:
-    model = library(job.library).load(
-        Staging(job.staging).get(outputs.model_name(job)), job.threads
-    )
+    [(_, content)] = outputs.get_models(job)
+    model = library(job.library).load(content, job.threads)
     span = share(job.data.parts["test"].rows, rank, job.workers)
     reader = Reader(job.data, "test", job.threads)
     outputs.put_predictions(job, rank, _predictions(model, reader, span, 0))
@@ -116,7 +116,7 @@ def fit_alone(job: Job, unit: Unit, train: Rows, valid: Rows, threads: int, tall
     trainer = library(job.library).trainer(job.data, unit.recipe, threads)
     with tally.phase("bin"):
         sample = meeting.draw(train, range(len(train)), len(train), unit.recipe.bin_sample)
-        overview = Overview(sample, meeting.totals(job.data, train))
+        overview = Overview(len(train), sample, meeting.totals(job.data, train))
         trainer.bin(train, valid if unit.recipe.early_stopping and len(valid) else None, overview)
     with tally.phase("boost"):
         model = trainer.boost(None)
@@ -151,6 +151,8 @@ def _predictions(model: Model, reader: Reader, span: range, number: int) -> Iter
 def warm(name: str, rank: int) -> None:
     """Pay for a worker's imports."""
     library(name)
+    # PySpark collects garbage after each task, and would go through all those modules each time.
+    gc.freeze()
 
 
 def perform(task: Task, job: Job, rank: int) -> None:

@@ -1,7 +1,7 @@
 """Each cell over many runs, and the steps in its time and quality."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from boostbench.errors import InputError, suggest
 from boostbench.reports import steps, words
+from boostbench.reports.lineup import grouped
 from boostbench.reports.results import CellKey
 
 # A smaller change in time is not marked, unless the workload has a threshold of its own.
@@ -126,7 +127,7 @@ def follow(runs: Sequence[Run]) -> list[Series]:
 
 def _time_steps(points: list[Point]) -> Iterator[Step]:
     # Times from different kinds of machine say nothing about each other, nor do cold and warm ones.
-    for alike in _split(points, lambda point: (point.run.machine, point.run.cold)):
+    for alike in grouped(points, lambda point: (point.run.machine, point.run.cold)):
         smallest = alike[-1].reading.smallest
         starts = steps.in_time(
             [point.reading.seconds for point in alike], SMALLEST if smallest is None else smallest
@@ -147,20 +148,13 @@ def _machine_explains(change: float, old: list[Point], new: list[Point]) -> bool
 
 def _quality_steps(points: list[Point]) -> Iterator[Step]:
     scored = [point for point in points if point.reading.score is not None]
-    for alike in _split(scored, lambda point: point.reading.metric):
+    for alike in grouped(scored, lambda point: point.reading.metric):
         for old, new in _neighbours(alike, steps.in_quality(_scores(alike))):
             yield Step("quality", old[-1], new[0], median(_scores(old)), median(_scores(new)))
 
 
 def _scores(points: list[Point]) -> list[float]:
     return [point.reading.score for point in points if point.reading.score is not None]
-
-
-def _split(points: list[Point], by: Callable[[Point], Hashable]) -> list[list[Point]]:
-    parts = defaultdict(list)
-    for point in points:
-        parts[by(point)].append(point)
-    return list(parts.values())
 
 
 def _neighbours(

@@ -13,7 +13,7 @@ METRICS = {
     "rmse": "RMSE",
     "mae": "MAE",
     "wape": "WAPE",
-    "tweedie": "Tweedie deviance",
+    "tweedie_deviance": "Tweedie deviance",
 }
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from boostbench.cli.options import lists, option, split
 from boostbench.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -22,26 +23,22 @@ class Format(StrEnum):
     json = "json"
 
 
-def _option(metavar: str, help: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar=metavar, help=help)
-
-
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", show_default=False)],
     new: Annotated[str, typer.Argument(metavar="NEW", show_default=False)],
-    run: Annotated[str | None, _option("SUITE", "Measure both sides now, in turns.")] = None,
+    run: Annotated[str | None, option("SUITE", "Measure both sides now, in turns.")] = None,
     budget: Annotated[
-        float | None, _option("SECONDS", f"With --run: when to stop sampling.  [default: {BUDGET}]")
+        float | None, option("SECONDS", f"With --run: when to stop sampling.  [default: {BUDGET}]")
     ] = None,
-    engines: Annotated[str | None, _option("A,B", "With --run: the engines.")] = None,
-    libraries: Annotated[str | None, _option("A,B", "With --run: the libraries.")] = None,
-    workers: Annotated[str | None, _option("1,2", "With --run: the worker counts.")] = None,
-    rows: Annotated[str | None, _option("100k,1M", "With --run: the sizes.")] = None,
+    engines: Annotated[str | None, option("A,B", "With --run: the engines.")] = None,
+    libraries: Annotated[str | None, option("A,B", "With --run: the libraries.")] = None,
+    workers: Annotated[str | None, option("1,2", "With --run: the worker counts.")] = None,
+    rows: Annotated[str | None, option("100k,1M", "With --run: the sizes.")] = None,
     only: Annotated[
-        str | None, _option("A,B", "Judge only these of time, memory, quality and parity.")
+        str | None, option("A,B", "Judge only these of time, memory, quality and parity.")
     ] = None,
     form: Annotated[Format, typer.Option("--format", help="What to print.")] = Format.terminal,
-    out: Annotated[Path | None, _option("DIR", "Write comparison.html, .md and .json.")] = None,
+    out: Annotated[Path | None, option("DIR", "Write comparison.html, .md and .json.")] = None,
 ) -> None:
     """Say whether NEW is worse than BASE in time, memory, quality or parity.
 
@@ -52,8 +49,7 @@ def compare(
     there is no verdict.
     """
     judged = _aspects(only)
-    lists = {"engines": engines, "libraries": libraries, "workers": workers, "rows": rows}
-    options = {key: _words(text) for key, text in lists.items() if text is not None}
+    options = lists(engines=engines, libraries=libraries, workers=workers, rows=rows)
     if run is not None:
         if budget is None:
             budget = BUDGET if {"time", "memory"} & {*judged} else 0
@@ -69,14 +65,10 @@ def compare(
     raise typer.Exit(comparison.exit_code)
 
 
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",")]
-
-
 def _aspects(only: str | None) -> "list[Aspect]":
     from boostbench.reports.gate.record import ASPECTS
 
-    names = ASPECTS if only is None else _words(only)
+    names = ASPECTS if only is None else split(only)
     for name in names:
         if name not in ASPECTS:
             raise InputError(f'--only: cannot judge "{name}". {suggest(name, ASPECTS)}')

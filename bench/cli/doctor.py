@@ -6,19 +6,20 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from boostbench.cli.options import lists, option
+
 
 def doctor(
     suite: Annotated[str | None, Argument(help="The suite whose engines to check.")] = None,
-    engines: Annotated[str | None, Option(metavar="A,B", help="Engines to check, or all.")] = None,
-    libraries: Annotated[str | None, Option(metavar="A,B", help="Libraries to check.")] = None,
+    engines: Annotated[str | None, option("A,B", "Engines to check, or all.")] = None,
+    libraries: Annotated[str | None, option("A,B", "Libraries to check.")] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", min=1, help="For each tiny job.")] = 900,
 ) -> None:
     """Check Java, jars, versions, staging, MLflow and each engine, and say what to mend."""
     from boostbench import suite as suites
     from boostbench.doctor import examine
 
-    lists = {"engines": engines, "libraries": libraries}
-    given = {key: [word.strip() for word in text.split(",")] for key, text in lists.items() if text}
+    given = lists(engines=engines, libraries=libraries)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     faults = 0
     for finding in examine(suites.load(suite, **given), timeout):

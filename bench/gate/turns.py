@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-from boostbench.progress import title
 from boostbench.reports import words
 from boostbench.reports.gate import judge, paired
+from boostbench.reports.lineup import cell_title
 from boostbench.reports.results import Results
 from boostbench.suite import Suite
 from boostbench.trial import Trial
@@ -35,7 +35,7 @@ class Turns:
                     if turn and time.monotonic() > deadline:
                         break
                     self._turn(pair, turn)
-                    self._say(f"{title(pair[0].cell)}: {self._state(pair)}")
+                    self._say(f"{cell_title(pair[0].cell)}: {self._state(pair)}")
                     for results in self._runs:
                         results.save()
         for trial in (trial for pair in self._pairs.values() for trial in pair):
@@ -63,11 +63,7 @@ class Turns:
 
     def _judge(self, trial: Trial, side: int) -> None:
         workload, size, library, _, workers = trial.cell.key
-        reference = self._pairs[workload, size, library, self._suite.reference, workers][side]
-        try:
-            trial.judge(reference)
-        finally:
-            reference.close()
+        trial.judge(self._pairs[workload, size, library, self._suite.reference, workers][side])
 
     def _settled(self, pair: Pair) -> bool:
         return paired.settled(*self._look(pair))

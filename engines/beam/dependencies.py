@@ -12,6 +12,7 @@ from apache_beam.runners.portability.stager import Stager
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from boostbench.datasets.spec import as_list
 from boostbench.engines import packing
 from boostbench.engines.settings import Settings
 from boostbench.errors import Unavailable
@@ -28,7 +29,7 @@ def gathered(settings: Settings, library: str) -> dict[str, Any]:
     """
     options, folder = dict(settings.options), Path(tempfile.mkdtemp())
     wanted = {key: options.pop(key) for key in _STAGING if key in options}
-    packages = [*listed(wanted.pop("extra_package", [])), *listed(wanted.get("extra_packages", []))]
+    packages = as_list(wanted.pop("extra_package", [])) + as_list(wanted.get("extra_packages", []))
     try:
         if settings.ship != "none":
             name, content = packing.wheel()
@@ -47,11 +48,7 @@ def gathered(settings: Settings, library: str) -> dict[str, Any]:
             f"What the workers need could not be gathered: {_gist(str(error))} "
             'If they have the libraries already, set ship = "code".'
         ) from None
-    return options | {"files_to_stage": [*listed(options.get("files_to_stage", [])), *files]}
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return options | {"files_to_stage": [*as_list(options.get("files_to_stage", [])), *files]}
 
 
 def pins(library: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners import create_runner
 from apache_beam.runners.portability.portable_runner import PortableRunner
 
-from boostbench.engines.beam.dependencies import listed
+from boostbench.datasets.spec import as_list
 from boostbench.engines.job import Job
 from boostbench.engines.reaching import reach
 from boostbench.engines.settings import Settings
@@ -97,7 +97,7 @@ def _parsed(given: dict[str, Any]) -> PipelineOptions:
         else f"--{key}={json.dumps(each) if isinstance(each, dict) else each}"
         for key, value in given.items()
         if key not in switches and value is not False
-        for each in listed(value)
+        for each in as_list(value)
     ]
     try:
         (parsed := PipelineOptions(flags, **switches)).get_all_options()
@@ -121,5 +121,5 @@ def options(settings: Settings, job: Job) -> dict[str, Any]:
     elif "job_endpoint" in settings.options:
         # Prism would send us to `localhost` with the files.
         ours["artifact_endpoint"] = settings.options["job_endpoint"]
-    experiments += listed(settings.options.get("experiments", []))
+    experiments += as_list(settings.options.get("experiments", []))
     return ours | settings.options | {"experiments": experiments}

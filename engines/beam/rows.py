@@ -111,7 +111,7 @@ class _Key(JobFn):
 
 class _Train(JobFn):
     def start_bundle(self) -> None:
-        self._units, self._threads = self.job.units(), stock.threads(self.job)
+        self._units, self._threads = self.job.units(), self.job.threads_for_each_model()
 
     def process(self, keyed: Any) -> None:
         number, records = keyed

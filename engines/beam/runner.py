@@ -1,5 +1,6 @@
 """Runs pipelines on the runner that the suite names, and on no other."""
 
+import gc
 from collections.abc import Callable
 from typing import Protocol
 
@@ -41,15 +42,18 @@ def start(settings: Settings, job: Job, modules: list[str]) -> Runner:
 
 class _InProcess:
     def __init__(self, settings: Settings, job: Job, modules: list[str]) -> None:
-        self._options = {**settings.options, "direct_num_workers": job.workers}
+        self._options = PipelineOptions(
+            [], **{**settings.options, "direct_num_workers": job.workers}
+        )
         self._workers = WarmWorkers(
             job.workers, [*modules, f"boostbench.engines.libraries.{job.library}"]
         )
         self.setup = {"runner": "FnApiRunner"}
+        # Or every few pipelines, a collection would go through all of Beam's modules.
+        gc.freeze()
 
     def run(self, build: Callable[[beam.Pipeline], object]) -> None:
-        options = PipelineOptions([], **self._options)
-        with beam.Pipeline(self._workers.runner(), options) as pipeline:
+        with beam.Pipeline(self._workers.runner(), self._options) as pipeline:
             build(pipeline)
 
     def lost(self) -> str | None:

@@ -1,5 +1,6 @@
 """The fast path on Beam. Its elements are rank numbers: the rows go around the pipeline."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import apache_beam as beam
@@ -11,12 +12,11 @@ from boostbench.engines.placing import check_together
 
 
 class OnEachWorker(beam.PTransform[Any, Any]):
-    """Performs a task once for each rank, and yields the ranks."""
+    """Performs a task once for each rank, and yields the `result`, if there is one."""
 
-    def __init__(self, task: tasks.Task, job: Job) -> None:
+    def __init__(self, task: tasks.Task, job: Job, result: str | None = None) -> None:
         super().__init__()
-        self._task = task
-        self._job = job
+        self._task, self._job, self._result = task, job, result
 
     def expand(self, begin: Any) -> Any:
         ranks = [(rank, 0) for rank in range(self._job.workers)]
@@ -27,18 +27,27 @@ class OnEachWorker(beam.PTransform[Any, Any]):
         # Flink deals a reshuffle out in turns, where it would hash two keys to one slot.
         dealt = runner in ("FlinkRunner", "SparkRunner", "PortableRunner")
         spread = beam.Reshuffle() if dealt else beam.GroupByKey()
-        return begin | beam.Create(ranks, reshuffle=False) | spread | self._perform()
+        return begin | beam.Impulse() | _emit(ranks) | spread | self._perform()
 
     def _branch(self, begin: Any, keyed: tuple[int, int]) -> Any:
         """Prism starts one worker for each environment, and a hint makes an environment."""
         rank, step = keyed[0], self._perform()
         if rank > 0:
             step = step.with_resource_hints(boostbench_rank=str(rank))
-        one = begin | f"Rank {rank}" >> beam.Create([keyed], reshuffle=False)
+        one = begin | f"Start {rank}" >> beam.Impulse() | f"Rank {rank}" >> _emit([keyed])
         return one | f"Perform {rank}" >> step
 
     def _perform(self) -> Any:
-        return beam.ParDo(_Perform(self._task, self._job))
+        return beam.ParDo(_Perform(self._task, self._job, self._result))
+
+
+def _emit(ranks: list[tuple[int, int]]) -> Any:
+    """`Create` takes three steps for this, and each adds some milliseconds to a pipeline."""
+    return beam.FlatMap(_given, ranks)
+
+
+def _given(impulse: bytes, ranks: list[tuple[int, int]]) -> Iterable[tuple[int, int]]:
+    return ranks
 
 
 class _RankHint(ResourceHint):
@@ -58,31 +67,23 @@ class JobFn(beam.DoFn):
 
 
 class _Perform(JobFn):
-    def __init__(self, task: tasks.Task, job: Job) -> None:
+    def __init__(self, task: tasks.Task, job: Job, result: str | None) -> None:
         super().__init__(job)
-        self._task = task
+        self._task, self._result = task, result
 
     def process(self, keyed: Any) -> Any:
         rank, _ = keyed
         tasks.perform(self._task, self.job, rank)
-        yield rank
+        if rank == 0 and self._result:
+            yield self._result
 
 
-class TrainModel(beam.PTransform[Any, Any]):
+class TrainModel(OnEachWorker):
     """Trains one model across `job.workers` workers, and yields the URI of its file.
 
     The runner has to run that many bundles at once, each in a process of its own.
     """
 
     def __init__(self, job: Job) -> None:
-        super().__init__()
         check_together(job)
-        self._job = job
-
-    def expand(self, begin: Any) -> Any:
-        ranks = begin | OnEachWorker(tasks.fit_together, self._job)
-        return ranks | beam.FlatMap(_from_first_rank, outputs.model_uri(self._job))
-
-
-def _from_first_rank(rank: int, uri: str) -> list[str]:
-    return [uri] if rank == 0 else []
+        super().__init__(tasks.fit_together, job, outputs.model_uri(job))

@@ -19,6 +19,7 @@ SUFFIXES = {"xgboost": ".ubj", "lightgbm": ".txt"}
 class Overview:
     """What every rank knows of all the training rows."""
 
+    rows: int
     sample: Rows
     totals: list[float]
     """Each class's weight; for regression, the sums of the weights and of the weighted labels."""

@@ -23,7 +23,7 @@ def rehearse(name: str, data: Prepared, recipe: Recipe) -> None:
     trainer = library(name).trainer(data, recipe.model_copy(update={"rounds": 1}), 1)
     try:
         valid = rows if recipe.early_stopping else None
-        trainer.bin(rows, valid, Overview(rows, meeting.totals(data, rows)))
+        trainer.bin(rows, valid, Overview(len(rows), rows, meeting.totals(data, rows)))
         trainer.boost(None)
     except Exception as error:
         said = re.sub(r"^\[[\d:]+\] \S+: ", "", str(error).split("Stack trace:")[0])

@@ -78,12 +78,8 @@ class Trainer:
     def bin(self, train: Rows, valid: Rows | None, overview: Overview) -> None:
         bins = None
         if overview.sample is not train:
-            if len(overview.sample) == self._recipe.bin_sample:
-                # XGBoost makes bins up to the largest code that it sees, and a sample can miss it.
-                for index in self._data.categorical:
-                    overview.sample.features[0, index] = (
-                        self._data.features[index].levels or 1
-                    ) - 1
+            if len(overview.sample) < overview.rows:
+                _groom(overview.sample, self._data)
             bins = self._matrix(overview.sample, None)
         self._train = self._matrix(train, bins)
         self._valid = [] if valid is None else [(self._matrix(valid, self._train), "valid")]
@@ -113,6 +109,16 @@ class Trainer:
             feature_types=feature_types(self._data),
             enable_categorical=True,
         )
+
+
+def _groom(sample: Rows, data: Prepared) -> None:
+    """Change, in place, a sample that serves only to make bins."""
+    # XGBoost makes bins up to the largest code that it sees, and a sample can miss it.
+    for index in data.categorical:
+        sample.features[0, index] = (data.features[index].levels or 1) - 1
+    # It sketches each column apart, and a sorted one in less than half the time.
+    if sample.weight is None:
+        sample.features.sort(axis=0)
 
 
 def feature_types(data: Prepared) -> list[str] | None:

@@ -17,7 +17,7 @@ Units = dict[int | None, list[Unit]]
 
 
 def fit(job: Job, rows: DataFrame) -> None:
-    train = partial(_train, job, stock.by_group(job), stock.threads(job))
+    train = partial(_train, job, stock.by_group(job), job.threads_for_each_model())
     _by_model(job, rows).applyInPandas(lambda frame: train(frame), "unit int").collect()
 
 

@@ -9,7 +9,7 @@ from pyspark.ml import PipelineModel
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame, functions
 
-from boostbench.engines import outputs, stock
+from boostbench.engines import outputs, stock, tasks
 from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries import library
 from boostbench.engines.settings import Scalar, Settings
@@ -105,7 +105,7 @@ class SparkMLEngine:
 
 
 def _warm(name: str, batches: Any) -> Any:
-    library(name)
+    tasks.warm(name, 0)
     return batches
 
 

@@ -19,9 +19,9 @@ from boostbench.datasets.encoding import Column, Floats, plain
 from boostbench.datasets.labels import Labels
 from boostbench.datasets.parts import PartWriter
 from boostbench.datasets.prepared import PartName
-from boostbench.datasets.shuffle import Ints, ranked, shuffled
+from boostbench.datasets.shuffle import Ints
 from boostbench.datasets.spec import Split
-from boostbench.datasets.split import CODES, OUT, TRAIN, quotas
+from boostbench.datasets.split import CODES, OUT, TRAIN, drawn, quotas
 from boostbench.datasets.stage import Block
 from boostbench.engines.staging import Staging
 from boostbench.errors import InputError
@@ -143,12 +143,8 @@ class Plan:
         wanted = quotas(self.sizes, self.split.test_share, self.split.valid_share)
         for batch in kept(self.location, partition):
             target, _, usable = self._keys(batch)
-            rows, strata = np.flatnonzero(usable), self.labels.strata(target[usable])
-            parts = np.where(usable, TRAIN, OUT)
-            places = shuffled(ranked(strata, seen), self.sizes[strata], self.split.seed)
-            for code, quota in wanted.items():
-                parts[rows[(places >= 0) & (places < quota[strata])]] = code
-                places -= quota[strata]
+            parts, strata = np.full(len(batch), OUT), self.labels.strata(target[usable])
+            parts[usable] = drawn(strata, seen, self.sizes, wanted, self.split.seed)
             yield batch, parts
 
     def _encoded(self, partition: Partition) -> Iterator[tuple[PartName, pa.RecordBatch]]:

@@ -3,7 +3,6 @@
 The rows, split and codes are those that the same table, in the same order, gets from a file.
 """
 
-import hashlib
 import pickle
 import uuid
 from collections import Counter
@@ -25,7 +24,7 @@ from boostbench.datasets.encoding import Column, Encoding, Unreadable
 from boostbench.datasets.infer import Inference
 from boostbench.datasets.labels import TargetReader, decide_labels
 from boostbench.datasets.names import counted
-from boostbench.datasets.prepared import Feature, Part, PartName, Prepared
+from boostbench.datasets.prepared import Feature, Part, PartName, Prepared, fingerprint
 from boostbench.datasets.readers import FeatureReader, Reader
 from boostbench.datasets.roles import Roles, assign_roles
 from boostbench.datasets.source import Source, in_blocks
@@ -70,18 +69,14 @@ class _Preparation:
         written = self._each(plan.write)
         Staging(join(self._location, "raw")).clear()
         Encoding(plan.features, []).save(encoding)
-        levels = [None if f.levels is None else len(f.levels) for f in plan.features]
+        features = [Feature(name=f.name, levels=f.level_count) for f in plan.features]
         parts, digests = self._parts(written)
         return Prepared(
-            fingerprint=hashlib.sha256(
-                repr((plan.labels.task, levels, digests)).encode()
-            ).hexdigest()[:32],
+            fingerprint=fingerprint(plan.labels.task, features, digests),
             task=plan.labels.task,
             target=self._roles.target,
             classes=plan.labels.classes,
-            features=[
-                Feature(name=f.name, levels=n) for f, n in zip(plan.features, levels, strict=True)
-            ],
+            features=features,
             weighted=plan.weight is not None,
             parts=parts,
             encoding=str(encoding),

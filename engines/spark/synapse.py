@@ -146,12 +146,7 @@ def model(job: Job, fitted: Any) -> bytes:
 
 def remarks(job: Job, fitted: Any) -> Account:
     workers = re.findall(r"\[num_machines: (\d+)\]", fitted.getNativeModel())
-    [jar] = (
-        path
-        for path in str(provision(job)["spark.jars"]).split(",")
-        if "lightgbmlib" in path.rpartition("/")[2]
-    )
-    release = jar.rpartition("-")[2].removesuffix(".jar")
+    [release] = (jar.stem.rpartition("-")[2] for jar in fetched() if "lightgbmlib" in jar.name)
     caveats = [f"SynapseML brings its own LightGBM, {release}, and draws its own sample for bins."]
     if workers != [str(job.workers)]:
         caveats.append(f"It ran {workers[0]} LightGBM worker(s): one in each executor.")

@@ -1,10 +1,11 @@
 """The verdicts on a cell's memory, quality and parity."""
 
-from math import isfinite, log, sqrt
+from math import log, sqrt
 from statistics import NormalDist, fmean, median, stdev
 from typing import get_args
 
 from boostbench.reports.gate.record import Change, Outcome
+from boostbench.reports.lineup import scored
 from boostbench.reports.results import Cell, Verdict
 
 MEMORY_NOISE = 0.07
@@ -29,13 +30,8 @@ def _peaks(cell: Cell) -> list[int]:
     return [peak for peak in cell.peaks or [cell.peak_memory or 0] if peak > 0]
 
 
-def score(cell: Cell, metric: str) -> float | None:
-    value = cell.metrics.get(metric)
-    return value if value is not None and isfinite(value) else None
-
-
 def quality(base: Cell, new: Cell, metric: str, higher_is_better: bool, tolerance: float) -> Change:
-    before, after = score(base, metric), score(new, metric)
+    before, after = scored(base.metrics, metric), scored(new.metrics, metric)
     if before is None or after is None:
         return Change(verdict="unjudged", base=before, new=after, note="no score")
     gain = (after - before) * (1 if higher_is_better else -1)

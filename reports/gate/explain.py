@@ -5,9 +5,10 @@ from statistics import median
 from typing import Any
 
 from boostbench.reports import words
-from boostbench.reports.gate.aspects import ROUNDING, score
+from boostbench.reports.gate.aspects import ROUNDING
 from boostbench.reports.gate.record import Aspect, CellComparison, Difference
 from boostbench.reports.gate.stored import Sides
+from boostbench.reports.lineup import scored
 from boostbench.reports.results import Cell, Results, Sample
 
 LOCAL = "local"
@@ -128,7 +129,7 @@ def _leans(other: CellComparison, judged: CellComparison, aspect: Aspect) -> boo
 def _moved_metrics(sides: Sides) -> list[str]:
     moved = []
     for metric in sides[1].metrics:
-        before, after = (score(side, metric) for side in sides)
+        before, after = (scored(side.metrics, metric) for side in sides)
         if before is not None and after is not None and abs(after - before) > ROUNDING:
             moved.append(
                 f"{words.metric(metric)} {before:.6g} → {after:.6g} ({after - before:+.2g})"

@@ -10,7 +10,8 @@ from boostbench.errors import InputError
 from boostbench.reports import words
 from boostbench.reports.gate import aspects, explain, paired, stored
 from boostbench.reports.gate.record import ASPECTS, Aspect, CellComparison, Change, Comparison
-from boostbench.reports.results import Cell, CellKey, Results, Workload
+from boostbench.reports.lineup import described
+from boostbench.reports.results import Cell, CellKey, Results
 
 FALSE_ALARMS = 0.01
 """For the whole suite: the cells share it."""
@@ -76,8 +77,8 @@ def limits_of(cell: Cell, *runs: Results) -> Limits:
     """The defaults, overridden by what each run's suite sets for the cell's workload."""
     limits = Limits()
     for results in runs:
-        if workload := _workload(results, cell):
-            limits = limits._replace(**workload.thresholds.model_dump(exclude_none=True))
+        own = described(results, cell).thresholds
+        limits = limits._replace(**own.model_dump(exclude_none=True))
     return limits
 
 
@@ -88,15 +89,10 @@ def _by_key(results: Results, side: str) -> dict[CellKey, Cell]:
     return {cell.key: cell for cell in results.cells}
 
 
-def _workload(results: Results, cell: Cell) -> Workload | None:
-    return next((w for w in results.workloads if (w.name, w.size) == cell.key[:2]), None)
-
-
 def _metric(results: Results, cell: Cell) -> tuple[str, bool]:
     """The metric that decides, and whether higher is better."""
-    if workload := _workload(results, cell):
-        return workload.metric, workload.higher_is_better
-    return ("auc", True) if "auc" in cell.metrics else ("rmse", False)
+    workload = described(results, cell)
+    return workload.metric, workload.higher_is_better
 
 
 def _outline(
@@ -131,7 +127,7 @@ def _broken(cell: Cell, side: str) -> str | None:
 
 
 def _other_data(base: Results, new: Results, before: Cell, after: Cell) -> bool:
-    prints = [w.fingerprint if w else "" for w in (_workload(base, before), _workload(new, after))]
+    prints = described(base, before).fingerprint, described(new, after).fingerprint
     if all(prints):
         return prints[0] != prints[1]
     return bool(before.rows and after.rows) and before.rows != after.rows

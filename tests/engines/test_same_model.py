@@ -32,6 +32,7 @@ def sorted_by_target(kind, rows=8_000):
     [
         ("binary", {}),
         ("binary", {"bin_sample": 1_000, "colsample_bytree": 0.6}),
+        ("binary", {"bin_sample": 6_400}),
         ("multiclass", {}),
         ("regression", {"bin_sample": 1_000}),
         ("counts", {"objective": "tweedie", "min_child_weight": 100}),
