@@ -170,7 +170,11 @@ class Trial:
             cell.setup["best of the grid"] = score.point
         cell.ranks = [Rank(**report.model_dump()) for report in account.ranks]
         cell.caveats = [*account.caveats, *self._mismatches()]
-        cell.models = scorer.each_model(taken.prediction, account.trees) if job.many else []
+        # Most cells of a workload have the same models, and so the same scores and curves.
+        same = cell.library, self._digest, cell.trees
+        if job.many and same not in self.work.models:
+            self.work.models[same] = scorer.each_model(taken.prediction, account.trees)
+        cell.models = self.work.models.get(same, [])
         if job.data.task == "binary":
             cell.roc = scoring.roc(score)
         elif job.data.task == "regression":
@@ -180,11 +184,9 @@ class Trial:
         cell.model = artifacts.keep_models(job, self.folder, self._stem)
         cell.pipeline = artifacts.keep_pipeline(job, self.folder, self._stem)
         if self.work.spec.curves and cell.model:
-            # Most cells of a workload have the same models, and so the same curves.
-            known, same = self.work.curves, (cell.library, self._digest)
-            if same not in known:
-                known[same] = curves(job, self.work.data, score.point, self.work.metric)
-            cell.curves = known[same]
+            if same not in self.work.curves:
+                self.work.curves[same] = curves(job, self.work.data, score.point, self.work.metric)
+            cell.curves = self.work.curves[same]
 
     def _mismatches(self) -> list[str]:
         theirs = {pair for rank in self.cell.ranks for pair in rank.versions.items()}

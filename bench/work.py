@@ -19,6 +19,8 @@ from boostbench.scoring import Scorer
 from boostbench.suite import Suite, Workload
 
 MAX_MODELS = 200_000
+# What tells a cell's models from others: the library, a digest of the predictions, and the trees.
+Fitted = tuple[str, bytes, int | None]
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,9 @@ class Work:
     data: Prepared
     recipes: dict[LibraryName, list[Recipe]]
     metric: metrics.Metric
-    curves: dict[tuple[str, bytes], results.Curves] = field(default_factory=dict)
-    """Those already computed, by library and a digest of the predictions."""
+    curves: dict[Fitted, results.Curves] = field(default_factory=dict)
+    """Those already computed, like the scores in `models`."""
+    models: dict[Fitted, list[results.ModelScore]] = field(default_factory=dict)
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -11,11 +11,13 @@ import grpc
 from apache_beam.portability.api import beam_fn_api_pb2, beam_fn_api_pb2_grpc
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
 from apache_beam.runners.worker.sdk_worker import SdkHarness
+from apache_beam.runners.worker.statesampler import StateSampler
 from apache_beam.transforms.environments import ExternalEnvironment
 
 from boostbench.engines.pool import Pool
 
 LOOPBACK = "127.0.0.1"
+PROFILER_MS = 10
 
 
 class WarmWorkers(beam_fn_api_pb2_grpc.BeamFnExternalWorkerPoolServicer):
@@ -47,6 +49,8 @@ class WarmWorkers(beam_fn_api_pb2_grpc.BeamFnExternalWorkerPoolServicer):
 
 
 def _serve(control: str, worker: str) -> None:
+    # A bundle ends only when Beam's profiler next wakes, by default up to 200 ms later.
+    vars(StateSampler)["__init__"].__defaults__ = (PROFILER_MS,)
     SdkHarness(control, worker_id=worker).run()
 
 
