@@ -1,7 +1,6 @@
 """Print the ratios of docs/speed.md from a run: python benchmarks/ratios.py RESULTS"""
 
 import sys
-from pathlib import Path
 
 from boostbench.reports import stats, words
 from boostbench.reports.results import Results
@@ -13,7 +12,7 @@ TIMES = [
     ("beam", "local"),
     ("local", "script"),
 ]
-cells = [cell for cell in Results.load(Path(sys.argv[1])).cells if stats.timed(cell)]
+cells = [cell for cell in Results.load(sys.argv[1]).cells if stats.timed(cell)]
 columns: dict[str, dict] = {}
 for cell in cells:
     size = f"{cell.size:,}" if cell.size else cell.workload

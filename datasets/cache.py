@@ -19,6 +19,7 @@ SHELVES = {
     "digests": "checksums of source files",
     "jdk": "Java",
     "jars": "Spark's packages",
+    "sides": "environments that a killed `compare --run` left behind",
 }
 
 

@@ -240,9 +240,9 @@ class Results(BaseModel):
         return html.fragment(terminal.summary(self))
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: str | Path) -> Self:
         """Read an output folder, or its `results.json`."""
-        file = path / FILE if path.is_dir() else path
+        file = Path(path, FILE) if Path(path).is_dir() else Path(path)
         try:
             results = cls.model_validate_json(file.read_bytes())
         except OSError as error:

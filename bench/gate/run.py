@@ -32,7 +32,8 @@ def measure(
     with ExitStack() as stack:
         # Beside uv's own cache, so that it can link packages and need not copy them.
         with cache.writing():
-            scratch = Path(stack.enter_context(TemporaryDirectory("", "sides-", cache.root())))
+            (shelf := cache.root() / "sides").mkdir(parents=True, exist_ok=True)
+            scratch = Path(stack.enter_context(TemporaryDirectory(dir=shelf)))
         built = [
             _build(side, text, suite, scratch / name, say)
             for side, text, name in zip(parsed, texts, NAMES, strict=True)

@@ -40,6 +40,7 @@ def test_a_table_and_a_target_give_results_and_a_suite_that_runs_again():
     stored = pd.read_parquet(Path("out", cell["predictions"]))
     assert stored["label"].tolist() == tables.shops()["sold"][stored["row"]].astype(int).tolist()
     assert Path("out/report.html").exists()
+    assert boostbench.Results.load("out").cells[0].metrics == cell["metrics"]
 
     again = boostbench.run("out/suite.toml", cold=True, repeats=1, quiet=True)
     assert again.cells[0].metrics == cell["metrics"]

@@ -10,6 +10,7 @@ from boostbench import api, metrics, work
 from boostbench.conformance import tables
 from boostbench.engines.outputs import prediction_table
 from boostbench.errors import InputError
+from boostbench.reports import words
 from boostbench.scoring import BadPredictions
 
 
@@ -76,3 +77,10 @@ def test_a_users_metric_is_imported_and_its_direction_found():
         assert ready(tables.shops(), target="sold", metric=name).metric.higher_is_better == higher
     with pytest.raises(InputError, match="money:nothing"):
         ready(tables.shops(), target="sold", metric="money:nothing")
+
+
+def test_reports_have_a_name_for_each_metric_and_for_no_other():
+    requested = [("pr_auc", "binary"), ("tweedie_deviance", "regression")]
+    known = [metrics.named(name, task, 1.5) for name, task in requested]
+    known += metrics.usual("binary") + metrics.usual("regression")
+    assert {metric.name for metric in known} == words.METRICS.keys()
