@@ -20,8 +20,10 @@ from boostbench.engines.pool import ending
 from boostbench.host import PROTOCOL, STOP_SECONDS
 from boostbench.reports.results import Status
 
-# Reading a JVM's memory map takes some milliseconds, which come out of the cold sample.
 MEMORY_INTERVAL = 0.1
+# A reading takes longer the more memory there is, and that time comes out of the cold sample. So
+# the pause grows with it, and reading takes at most this share of one core.
+MEMORY_EFFORT = 0.1
 
 
 class CellError(Exception):
@@ -129,8 +131,11 @@ class EngineProcess:
         done = threading.Event()
 
         def watch() -> None:
-            while not done.wait(MEMORY_INTERVAL):
+            pause = MEMORY_INTERVAL
+            while not done.wait(pause):
+                began = time.thread_time()
                 readings.append(sessions.memory(self._process.pid))
+                pause = max(MEMORY_INTERVAL, (time.thread_time() - began) / MEMORY_EFFORT)
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from boostbench import provenance
 from boostbench.engines import outputs, usage
 from boostbench.engines.job import Account, Job
@@ -86,7 +88,10 @@ class Sampler:
             phases=account.phases,
         )
         peak = max(memory) if memory else usage.total([r.peak_memory for r in account.ranks])
-        yield Taken(job, sample, account, scorer.check(outputs.get_predictions(job)), peak)
+        prediction = scorer.check(outputs.get_predictions(job))
+        # Arrow would sit on several times the predictions' size while they are scored.
+        pa.default_memory_pool().release_unused()
+        yield Taken(job, sample, account, prediction, peak)
         Staging(job.staging).clear()
 
     def keep(self) -> None:
