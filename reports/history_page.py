@@ -30,7 +30,8 @@ def page(runs: Sequence[Run], cells: Sequence[Series], note: str = "") -> Docume
     groups = defaultdict(list)
     for series in cells:
         workload, size, library, _, workers = series.key
-        parts = [series.suite, workload, words.count(size, "row") if size else "", library]
+        names = dict.fromkeys([series.suite, workload])
+        parts = [*names, words.count(size, "row") if size else "", library]
         groups[" · ".join(filter(None, [*parts, words.count(workers, "worker")]))].append(series)
     blocks: list[Block] = [Callout([Paragraph(_headline(runs, cells))])]
     blocks += [Paragraph(note, "muted")] if note else []
