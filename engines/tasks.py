@@ -15,7 +15,7 @@ from contextlib import contextmanager, nullcontext
 import pyarrow as pa
 
 from boostbench.datasets.prepared import PartName
-from boostbench.engines import cores, meeting, outputs, usage
+from boostbench.engines import meeting, outputs, usage
 from boostbench.engines.job import Job, RankReport, Unit
 from boostbench.engines.libraries import Model, Network, Overview, library
 from boostbench.engines.rows import Reader, Rows, share
@@ -66,8 +66,9 @@ def fit_together(job: Job, rank: int, tally: Tally) -> None:
             trainer.bin(train, valid, overview)
             del train, valid, sample, offer, overview
             pa.default_memory_pool().release_unused()
-        with tally.phase("boost"), cores.kept_apart(job, rank):
-            model = trainer.boost(None if alone else Network(rank, addresses, job.deadline))
+        with tally.phase("boost"):
+            network = Network(rank, addresses, job.deadline, job.loopback)
+            model = trainer.boost(None if alone else network)
     with tally.phase("save"):
         if rank == 0:
             outputs.put_models(job, rank, [(0, model.dump())])

@@ -30,6 +30,8 @@ class Network:
     rank: int
     addresses: list[str]
     deadline: float
+    loopback: bool
+    """Whether all ranks are on one machine."""
 
 
 class Trainer(Protocol):

@@ -15,6 +15,7 @@ from xgboost.tracker import RabitTracker
 from boostbench.datasets.prepared import Prepared
 from boostbench.engines.job import Recipe
 from boostbench.engines.libraries import Network, Overview
+from boostbench.engines.libraries.cores import kept_apart
 from boostbench.engines.libraries.native import XGBOOST
 from boostbench.engines.libraries.stages import stages
 from boostbench.engines.rows import Matrix, Rows
@@ -86,7 +87,7 @@ class Trainer:
         self._params = with_start(self._params, self._data, overview.totals)
 
     def boost(self, network: Network | None) -> Model:
-        with nullcontext() if network is None else _join(network):
+        with nullcontext() if network is None else _join(network, self._params["nthread"]):
             booster = xgb.train(
                 self._params,
                 self._train,
@@ -148,10 +149,13 @@ def with_start(params: dict[str, Any], data: Prepared, totals: list[float]) -> d
     return {**params, "base_score": json.loads(config["base_score"])}
 
 
-def _join(network: Network) -> CommunicatorContext:
-    return CommunicatorContext(
-        **json.loads(network.addresses[0]), dmlc_task_id=f"{network.rank:06d}"
-    )
+@contextmanager
+def _join(network: Network, threads: int) -> Iterator[None]:
+    tracker, task = json.loads(network.addresses[0]), f"{network.rank:06d}"
+    # XGBoost hands each exchange to a thread of its own, thousands of times a second. Left alone,
+    # Linux lets that thread cut in on a rank that is working, while another core idles.
+    with kept_apart(network, threads), CommunicatorContext(**tracker, dmlc_task_id=task):
+        yield
 
 
 def _best(booster: xgb.Booster) -> xgb.Booster:
