@@ -43,6 +43,10 @@ class Estimate(NamedTuple):
         """Student's margin over the turns, which assumes nothing about how processes differ."""
         return -float(stdtrit(self.turns - 1, level)) * self.between / sqrt(self.turns)
 
+    def look_margin(self, level: float) -> float:
+        """Student's margin at the share of `level` that the look after this turn may spend."""
+        return self.margin(level * SHARES[min(self.turns, MAX_TURNS)])
+
     def gross_margin(self, level: float) -> float:
         """A margin that is narrower while turns are few, by taking the processes' luck as known."""
         within = stdtrit(self.turns * (PAIRS - 1), level) * self.within
@@ -59,7 +63,7 @@ def time(base: Sequence[float], new: Sequence[float], threshold: float, level: f
     estimate = _estimate(base, new)
     margin = estimate.gross_margin(level * GROSS_SHARE)
     if estimate.turns >= MIN_TURNS:
-        margin = min(margin, estimate.margin(level * SHARES[min(estimate.turns, MAX_TURNS)]))
+        margin = min(margin, estimate.look_margin(level))
     logs = estimate.shift - margin, estimate.shift, estimate.shift + margin
     return Change.of_cost((median(base), median(new)), logs, threshold)
 
@@ -70,8 +74,7 @@ def settled(base: Sequence[float], new: Sequence[float], threshold: float, level
         return False
     estimate = _estimate(base, new)
     # Only the test that assumes nothing may end the sampling: a run of luck would fool the other.
-    margin = estimate.margin(level * SHARES[min(estimate.turns, MAX_TURNS)])
-    if abs(estimate.shift) > max(margin, log1p(threshold)):
+    if abs(estimate.shift) > max(estimate.look_margin(level), log1p(threshold)):
         return True
     # What looks like a gain is followed up too: an upgrade's gain is an answer that users want.
     reach = abs(estimate.shift) + estimate.margin(1 - RULE_OUT_CONFIDENCE)
