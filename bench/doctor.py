@@ -14,7 +14,7 @@ from boostbench.datasets import cache
 from boostbench.engines.libraries import library
 from boostbench.engines.settings import Settings
 from boostbench.engines.staging import Staging, join
-from boostbench.masking import Mask
+from boostbench.redact import Mask
 from boostbench.reports.results import Cell
 from boostbench.suite import Suite, Workload
 from boostbench.trial import Trial

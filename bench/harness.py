@@ -11,8 +11,8 @@ from rich.console import Console
 from boostbench import folders, plan, record, understanding
 from boostbench.engines.common_params import COMMON
 from boostbench.errors import InputError
-from boostbench.masking import Mask
 from boostbench.progress import Progress
+from boostbench.redact import Mask
 from boostbench.reports import console as screen
 from boostbench.reports import terminal
 from boostbench.reports.document import Block, Document, Paragraph

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from boostbench import artifacts, folders, provenance
 from boostbench.errors import InputError
-from boostbench.masking import Mask
+from boostbench.redact import Mask
 from boostbench.reports.results import Cell, Results
 from boostbench.suite import Suite
 from boostbench.work import Work

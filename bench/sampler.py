@@ -16,9 +16,9 @@ from boostbench.engines.job import Account, Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.staging import Staging, join
 from boostbench.lodger import Lodger
-from boostbench.masking import Mask
 from boostbench.metrics import Array
 from boostbench.process import Answer, EngineProcess, Environment
+from boostbench.redact import Mask
 from boostbench.reports.results import Sample
 from boostbench.scoring import Scorer
 

@@ -13,10 +13,10 @@ from boostbench.datasets.thin import thin
 from boostbench.engines.job import Job, LibraryName, Recipe
 from boostbench.engines.shipping import shipped
 from boostbench.engines.staging import Staging, join
-from boostbench.masking import Mask
 from boostbench.metrics import Array
 from boostbench.probe import probe
 from boostbench.process import CellError, Environment
+from boostbench.redact import Mask
 from boostbench.reports.results import Cell, Noise, Rank, Rows, Sample
 from boostbench.sampler import Sampler, Taken
 from boostbench.suite import Suite

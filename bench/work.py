@@ -13,7 +13,7 @@ from boostbench.engines.libraries.native import DIALECTS
 from boostbench.engines.libraries.rehearsal import rehearse
 from boostbench.engines.rows import Reader
 from boostbench.errors import InputError
-from boostbench.masking import Mask
+from boostbench.redact import Mask
 from boostbench.reports import results
 from boostbench.scoring import Scorer
 from boostbench.suite import Suite, Workload

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from boostbench.datasets import cache
-from boostbench.datasets.urls import redacted
 from boostbench.errors import InputError
+from boostbench.redact import redacted
 
 if TYPE_CHECKING:
     from requests import Response

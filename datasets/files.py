@@ -20,8 +20,8 @@ from pyarrow import fs
 from boostbench.datasets import cache
 from boostbench.datasets.builtin import NAMES
 from boostbench.datasets.source import ahead
-from boostbench.datasets.urls import redacted, without_secrets
 from boostbench.errors import InputError, suggest
+from boostbench.redact import redacted, without_secrets
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 # Some file systems keep times this coarsely, so a younger file could change and look the same.

@@ -16,8 +16,8 @@ from boostbench.datasets.names import find, fold, listed
 from boostbench.datasets.prepared import PartName
 from boostbench.datasets.source import Source
 from boostbench.datasets.spec import DataSpec
-from boostbench.datasets.urls import redacted
 from boostbench.errors import InputError
+from boostbench.redact import redacted
 
 UNREAD = (".xls", ".xlsx", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".orc", ".avro", ".pkl")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from boostbench.errors import InputError
-from boostbench.masking import Mask
+from boostbench.redact import Mask
 
 CURRENT = ("current", ".")
 OPERATOR = r"\s*(?:[<>]|[=~!]=|@\s*\w+[+:])"

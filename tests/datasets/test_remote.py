@@ -9,8 +9,8 @@ import pytest
 
 from boostbench.datasets import cache
 from boostbench.datasets.bundled import DOWNLOADS
-from boostbench.datasets.urls import redacted
 from boostbench.errors import InputError
+from boostbench.redact import redacted
 from tests.datasets.tables import customers, levels, load, part
 
 CSV = customers().to_csv(index=False).encode()

@@ -4,7 +4,7 @@ from urllib.parse import quote
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostbench.masking import Mask
+from boostbench.redact import Mask
 
 secrets = st.text("abc/+=\\\"' é:@", min_size=1).map(lambda text: f"Qx{text}Zk7w")
 

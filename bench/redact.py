@@ -69,3 +69,25 @@ def _secrets(value: Any, secret: bool = False, strict: bool = False) -> Iterator
     elif isinstance(value, str):
         yield from (user.rpartition(":")[2] for user in _USER.findall(value))
         yield from (text for name, text in _ASSIGNED.findall(value) if _SECRET_NAME.search(name))
+
+
+# After a colon that starts no port, up to the last @: people do not escape their passwords.
+_LOGIN = re.compile(r"(?<=://)([^/?#:]*:(?!\d+[/?]).*|[^/?#]*)@")
+
+
+def redacted(location: str) -> str:
+    """Return an address without its user, password and query. A path stays as it is."""
+    return _LOGIN.sub("", location, count=1).partition("?")[0] if "://" in location else location
+
+
+def without_secrets(message: str, location: str) -> str:
+    """Return a library's message without any of the credentials in `location`."""
+    if "://" not in location:
+        return message
+    message = message.replace(location, redacted(location))
+    user, query = _LOGIN.search(location), _LOGIN.sub("", location).partition("?")[2]
+    secrets = [query, *(user[1].split(":", 1) if user else [])]
+    secrets += [value for value in re.findall(r"=([^&]*)", query) if len(value) > 5]
+    for secret in sorted({*secrets, *map(unquote, secrets)} - {""}, key=len, reverse=True):
+        message = message.replace(secret, "***")
+    return message
