@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
-from boostbench import artifacts, parity, scoring
+from boostbench import artifacts, scoring
 from boostbench.curves import curves
-from boostbench.datasets.thin import thin
+from boostbench.datasets.prepared import Prepared
 from boostbench.engines.job import Job, LibraryName, Recipe
 from boostbench.engines.shipping import shipped
 from boostbench.engines.staging import Staging, join
@@ -17,10 +17,12 @@ from boostbench.metrics import Array
 from boostbench.probe import probe
 from boostbench.process import CellError, Environment
 from boostbench.redact import Mask
-from boostbench.reports.results import Cell, Noise, Rank, Rows, Sample
+from boostbench.reports.results import Cell, Rank, Rows, Sample
 from boostbench.sampler import Sampler, Taken
+from boostbench.scoring import Scorer
 from boostbench.suite import Suite
 from boostbench.work import Work
+from boostbench.yardstick import RefitError, Yardstick
 
 STAGING = ".staging"
 # Cut only once it is masked, as half a secret would not be recognised.
@@ -45,7 +47,7 @@ class Trial:
         log = folder / self._log
         self.sampler = Sampler(self._settings, environment or own, suite.timeout, log, self._mask)
         self._digest: bytes | None = None
-        self._noise: list[Noise] = []
+        self.yardstick = Yardstick(cell, work, folder, folder / STAGING, self.take_untimed)
         library = cast(LibraryName, cell.library)
         self._job = Job(
             data=work.data,
@@ -107,31 +109,32 @@ class Trial:
             self.cell.caveats.append(unsteady)
         return sample
 
-    def outcome(self) -> parity.Outcome:
-        return parity.Outcome.stored(self.cell, self.folder, self.work.metric.name)
-
     def judge(self, reference: "Trial") -> None:
         """A reference that has to be started for refits is closed again."""
         if not (self.cell.predictions and reference.cell.predictions):
             return
-        theirs, was_alive = reference.outcome(), reference.alive
+        was_alive = reference.alive
         try:
-            self.cell.parity = parity.judge(self.outcome(), theirs, reference.noise(theirs))
+            self.cell.parity = reference.yardstick.judge(self.cell, self.folder)
+        except RefitError:
+            reference.close()
+            raise
         finally:
             if not was_alive:
                 reference.close()
 
-    def noise(self, own: parity.Outcome) -> Iterator[Noise]:
-        """Refit as often as the reader goes on, and yield how far the refits so far have moved."""
-        yield from self._noise[-1:]
-        while len(self._noise) < parity.MOST_REFITS:
-            try:
-                moved = parity.between(self._refit(len(self._noise) + 1), own)
-            except (CellError, scoring.BadPredictions) as error:
-                self.close()
-                raise CellError("failed", f"Refitting the reference failed: {error}") from None
-            self._noise.append(parity.widest(self._noise[-1], moved) if self._noise else moved)
-            yield self._noise[-1]
+    @contextmanager
+    def take_untimed(
+        self, data: Prepared, recipes: list[Recipe], scorer: Scorer
+    ) -> Iterator[Taken]:
+        """Fit and predict with other rows or parameters. The cell's record does not change."""
+        if not self.alive:
+            self.start()
+        if self._settings.staging:
+            data = shipped(data, self._job.staging, uuid.uuid4().hex)
+        job = self._job.model_copy(update={"data": data, "recipes": recipes})
+        with self.sampler.take(job, scorer) as taken:
+            yield taken
 
     @property
     def alive(self) -> bool:
@@ -195,25 +198,6 @@ class Trial:
             for name, version in sorted(theirs)
             if self.versions.get(name, version) != version
         ]
-
-    def _refit(self, seed: int) -> parity.Outcome:
-        if not self.alive:
-            self.start()
-        scratch = Staging(str(self.folder / STAGING / uuid.uuid4().hex))
-        Path(scratch.root).mkdir(parents=True)
-        recipes = [
-            r.model_copy(update={"params": {**r.params, "seed": r.params.get("seed", 0) + seed}})
-            for r in self._job.recipes
-        ]
-        data = thin(self.work.data, seed, Path(scratch.root))
-        job = self._job.model_copy(update={"data": data, "recipes": recipes})
-        if self._settings.staging:
-            job = job.model_copy(update={"data": shipped(data, job.staging, f"refit-{seed}")})
-        with self.sampler.take(job, self.work.scorer) as taken:
-            metric = self.work.scorer.score(taken.prediction).metrics[self.work.metric.name]
-        scratch.clear()
-        trees = sum(taken.account.trees.values()) or None
-        return parity.Outcome(taken.prediction, metric, trees=trees)
 
     def _near(self) -> Job:
         """The job, with its data where the engine's workers can read it."""

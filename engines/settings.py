@@ -40,6 +40,9 @@ class Settings(Table):
     """What remote workers are sent: boostbench and, on Beam, the libraries; the first; neither."""
     deadline: float = Field(120, gt=0)
     price: float | None = Field(None, ge=0)
+    """For an hour of the whole engine."""
+    worker_price: float | None = Field(None, ge=0)
+    """For an hour of one worker."""
 
     @field_validator("conf", mode="before")
     @classmethod
@@ -92,6 +95,8 @@ class Settings(Table):
                 raise ValueError(f"give `{key}` as the engine's `{own}`.")
         if self.type and "runner" in self.options:
             raise ValueError("give the runner as the engine's `runner`, not among its options.")
+        if self.price is not None and self.worker_price is not None:
+            raise ValueError("give either `price`, for the whole engine, or `worker_price`.")
         if self.remote and not self.staging:
             raise ValueError("workers on other machines need `staging`, a place that all reach.")
         return self

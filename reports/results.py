@@ -17,7 +17,7 @@ STOCK = ("spark-ml", "beam-rows")
 FAST = ("beam", "spark")
 
 Status = Literal["ok", "failed", "timeout", "unavailable", "unsupported", "pending"]
-Verdict = Literal["identical", "equivalent", "different"]
+Verdict = Literal["identical", "equivalent", "unverified", "different"]
 Metrics = dict[str, float | None]
 CellKey = tuple[str, int | None, str, str, int]
 
@@ -39,7 +39,7 @@ class Sample(BaseModel):
 
 
 class Noise(BaseModel):
-    """How far refits of the reference on 95% of the rows land from it."""
+    """How far refits of the reference, with other bins and seeds, land from it."""
 
     distance: float
     gap: float
@@ -54,8 +54,12 @@ class Parity(BaseModel):
     """The root mean square difference from the reference's predictions."""
     gap: float | None = None
     """The absolute difference in the workload's metric."""
+    gain: float | None = None
+    """By how much that metric is better than the reference's. Negative where it is worse."""
     noise: Noise | None = None
     reason: str | None = None
+    models: list[str] = []
+    """Of many models, the names of those that are different."""
 
 
 class Rows(BaseModel):
@@ -133,7 +137,9 @@ class Cell(BaseModel):
     caveats: list[str] = []
     """What this engine could not be given, or did otherwise than the rest."""
     price: float | None = None
-    """For an hour."""
+    """For an hour of the whole engine."""
+    worker_price: float | None = None
+    """For an hour of one worker."""
     ranks: list[Rank] = []
     models: list[ModelScore] = []
     curves: Curves | None = None
