@@ -33,6 +33,7 @@ def cells(suite: Suite) -> list[Cell]:
             kind=None if settings.type == engine else settings.type or "class",
             remote=settings.remote,
             price=settings.price,
+            worker_price=settings.worker_price,
         )
         for (name, size), library, workers, engine in itertools.product(*axes)
         for settings in [suite.settings(engine)]

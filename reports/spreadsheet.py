@@ -19,10 +19,12 @@ def records(results: Results) -> list[Record]:
     """Times are seconds and memory is bytes. Every record has the same keys."""
     metrics = list(dict.fromkeys(name for cell in results.cells for name in cell.metrics))
     ratios = {c.key: line.against_reference(c) for line in lineups(results) for c in line.cells}
+    prices = stats.hourly_prices(results.cells)
     return [
         _identity(cell)
         | {name: scored(cell.metrics, name) for name in metrics}
         | _times(cell, ratios[cell.key])
+        | {"cost": stats.cost(cell, prices.get(cell.key))}
         | _outcome(cell)
         for cell in results.cells
     ]
@@ -72,7 +74,6 @@ def _times(cell: Cell, ratio: stats.Ratio | None) -> Record:
         "startup": cell.startup,
         "cold": cell.cold.total if cell.cold else None,
         "peak_memory": cell.peak_memory,
-        "cost": stats.cost(cell),
     }
 
 

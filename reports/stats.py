@@ -1,5 +1,6 @@
 """Summaries of samples, and ratios of times with their intervals."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import exp, log, sqrt
@@ -7,7 +8,7 @@ from statistics import fmean, stdev, variance
 
 from scipy.special import stdtrit
 
-from boostbench.reports.results import Cell
+from boostbench.reports.results import Cell, CellKey
 
 CONFIDENCE = 0.95
 
@@ -63,9 +64,24 @@ def cpu(cell: Cell) -> float | None:
     return fmean(known) if known and timed(cell) else None
 
 
-def cost(cell: Cell) -> float | None:
+def hourly_prices(cells: Sequence[Cell]) -> dict[CellKey, float]:
+    """The price of an hour of each of a run's cells, where it is known.
+
+    One price for a whole engine cannot hold for several worker counts: more would look free.
+    """
+    counts = Counter(engine for engine, _ in {(cell.engine, cell.workers) for cell in cells})
+    prices = {}
+    for cell in cells:
+        if cell.worker_price is not None:
+            prices[cell.key] = cell.worker_price * cell.workers
+        elif cell.price is not None and counts[cell.engine] == 1:
+            prices[cell.key] = cell.price
+    return prices
+
+
+def cost(cell: Cell, hourly_price: float | None) -> float | None:
     seconds = from_cold(cell)
-    return None if seconds is None or cell.price is None else cell.price * seconds / 3600
+    return None if seconds is None or hourly_price is None else hourly_price * seconds / 3600
 
 
 def warm(cell: Cell) -> Summary:

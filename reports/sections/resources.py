@@ -19,52 +19,61 @@ class Measure(NamedTuple):
     written: Callable[[float], str]
 
 
-MEASURES = [
-    Measure(
-        "peak memory",
-        "GB",
-        lambda cell: cell.peak_memory and cell.peak_memory / 1e9,
-        lambda size: words.memory(size * 1e9),
-    ),
-    Measure("CPU time", "CPU seconds of a sample", stats.cpu, words.seconds),
-    Measure("cost from cold", "cost, in the currency of the price", stats.cost, words.digits),
-]
+MEMORY = Measure(
+    "peak memory",
+    "GB",
+    lambda cell: cell.peak_memory and cell.peak_memory / 1e9,
+    lambda size: words.memory(size * 1e9),
+)
+CPU = Measure("CPU time", "CPU seconds of a sample", stats.cpu, words.seconds)
 
 
 def section(sheet: Sheet) -> list[Block]:
-    cells = sheet.finished
-    if all(measure.of(cell) is None for cell in cells for measure in MEASURES):
+    cells, prices = sheet.finished, stats.hourly_prices(sheet.results.cells)
+    cost = Measure(
+        "cost from cold",
+        "cost, in the currency of the price",
+        lambda cell: stats.cost(cell, prices.get(cell.key)),
+        words.digits,
+    )
+    measures = [MEMORY, CPU, cost]
+    unpriced = dict.fromkeys(c.engine for c in cells if c.price is not None and c.key not in prices)
+    if not unpriced and all(measure.of(cell) is None for cell in cells for measure in measures):
         return []
     said = [
         "Peak memory is that of all the engine's processes in the cold run, with shared pages "
         "counted once. Busy cores are CPU time over elapsed time."
     ]
-    priced = any(cell.price is not None for cell in cells)
-    if priced:
+    if prices:
         said.append("The cost is that of start-up and one cold run, at the engine's hourly price.")
+    if any(cell.worker_price is not None for cell in cells):
+        said.append("With `worker_price`, that is one worker's price times the workers.")
+    if unpriced:
+        said.append(
+            f"No cost is given for {words.listing(unpriced)}: `price` is for the whole engine, "
+            "and cannot hold for several worker counts. Set `worker_price`, for one worker's hour."
+        )
     if any(cell.remote for cell in cells):
         said.append("An entry is empty where workers on other machines could not be measured.")
-    figures = [_bars(sheet, panel, measure) for panel in sheet.drawn for measure in MEASURES]
+    figures = [_bars(sheet, panel, measure) for panel in sheet.drawn for measure in measures]
     return [
-        Heading("Memory, CPU and cost" if priced else "Memory and CPU"),
+        Heading("Memory, CPU and cost" if prices or unpriced else "Memory and CPU"),
         Paragraph(" ".join(said), "muted"),
         *filter(None, figures),
         *sheet.undrawn(),
-        *sheet.table(cells, _columns),
+        *sheet.table(cells, lambda cell: _columns(cell, prices.get(cell.key), cost)),
     ]
 
 
-def _columns(cell: Cell) -> dict[str, str | Value]:
-    memory, cpu, cost = ({m.name: words.value(m.of(cell), m.written)} for m in MEASURES)
+def _columns(cell: Cell, price: float | None, cost: Measure) -> dict[str, str | Value]:
     used = stats.cpu(cell)
     busy = None if used is None else used / stats.warm(cell).mean
     return {
-        **memory,
-        **cpu,
+        **{m.name: words.value(m.of(cell), m.written) for m in (MEMORY, CPU)},
         "busy cores": words.value(busy, "{:.1f}".format),
         "cores given": words.value(cell.workers * cell.threads),
-        "price an hour": words.value(cell.price),
-        **cost,
+        "price an hour": words.value(price, "{:,g}".format),
+        cost.name: words.value(cost.of(cell), cost.written),
     }
 
 

@@ -1,11 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats as scipy_stats
 
-from boostbench.reports import stats, words
-from tests.reports.made_up import cell
+from boostbench import plan, suite
+from boostbench.reports import markdown, spreadsheet, stats, words
+from boostbench.reports.document import Document, Figure
+from boostbench.reports.sections import resources
+from boostbench.reports.sections.sheet import Sheet
+from tests.reports.made_up import cell, results
 
 TIMES = st.floats(0.001, 1e4)
 DRIFTING = [2.0, 3.0, 4.0, 2.5]
@@ -62,8 +68,46 @@ def test_swapping_the_sides_inverts_the_interval(pairs):
         assert ratio(a, b).interval == pytest.approx(ratio(b, a).inverse.interval)
 
 
+def priced(engine, workers, **price):
+    """A cell that takes 180 seconds from cold."""
+    made = cell(engine, [100.0], startup=50.0)
+    return made.model_copy(update={"workers": workers, **price})
+
+
+def costs(*cells):
+    return [row["cost"] for row in spreadsheet.records(results(*cells))]
+
+
+def report(*cells):
+    blocks = resources.section(Sheet(results(*cells)))
+    return markdown.render(Document("", [b for b in blocks if not isinstance(b, Figure)]))
+
+
 def test_cost_is_of_start_up_and_one_cold_run():
-    assert stats.cost(cell("spark", [100.0], startup=50.0, price=2.0)) == pytest.approx(0.1)
+    assert costs(priced("spark", 4, price=2.0)) == pytest.approx([0.1])
+
+
+def test_a_workers_price_counts_for_each_worker():
+    engine = {"worker_price": 2.0}
+    table = {
+        "engines": ["spark"],
+        "libraries": ["xgboost"],
+        "workers": [1, 4],
+        "engine": {"local": engine, "spark": engine},
+        "workloads": {"late": {"data": "synthetic", "target": "label"}},
+    }
+    planned = plan.cells(suite.build(table, name="", source="", folder=Path.cwd()))
+    cells = [priced(c.engine, c.workers, worker_price=c.worker_price) for c in planned]
+    assert costs(*cells) == pytest.approx([0.1, 0.1, 0.4, 0.4])
+    assert "0.400" in report(*cells)
+
+
+def test_one_price_for_several_worker_counts_gives_no_cost_and_the_report_says_why():
+    cells = [priced("spark", workers, price=2.0) for workers in (1, 4)]
+    cells += [priced("beam", workers, worker_price=0.0) for workers in (1, 4)]
+    assert costs(*cells) == [None, None, 0, 0]
+    assert "No cost is given for spark:" in report(*cells)
+    assert "0.100" not in report(*cells)
 
 
 @pytest.mark.parametrize(
