@@ -95,12 +95,13 @@ def _paired(
     budget: float,
     out: Path | None,
     judged: "list[Aspect]",
-) -> "tuple[Comparison, Path]":
+) -> "tuple[Comparison, Path | None]":
     from boostbench.gate.run import measure
     from boostbench.gate.sides import shown
+    from boostbench.gate.suites import NoVerdict
     from boostbench.reports.document import printable
     from boostbench.reports.gate import judge
-    from boostbench.suite import load
+    from boostbench.reports.gate.record import Comparison
 
     def say(line: str) -> None:
         typer.echo(printable(line), err=True)
@@ -110,11 +111,14 @@ def _paired(
     # CI cancels a job with this signal.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        base, new = measure(load(suite, **options), sides, out, budget, say)
+        base, new, notes = measure(suite, options, sides, out, budget, say)
+    except NoVerdict as error:
+        return Comparison(base=shown(sides[0]), new=shown(sides[1]), problem=str(error)), out
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
     comparison = judge.compare(base, new, judged)
     comparison.base, comparison.new = map(shown, sides)
+    comparison.notes += notes
     assert new.folder is not None
     return comparison, out or new.folder.parent.relative_to(Path.cwd())
 

@@ -20,6 +20,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from boostbench.errors import InputError
+from boostbench.gate.checkout import Checkout
 from boostbench.gate.sides import Commit, Current, Requirements, Side, shown
 from boostbench.process import Environment
 
@@ -35,6 +36,7 @@ class Built:
     """Where this side has the users' engines."""
     versions: dict[str, str] = field(default_factory=dict)
     """Of the packages that were installed over the current ones."""
+    checkout: Checkout | None = None
 
     def for_engine(self, users: bool) -> Environment:
         """Built-in engines do not see the user's folders, where a file could shadow a library."""
@@ -138,20 +140,17 @@ def _check_out(commit: Commit, imports: Sequence[Path], layer: Layer) -> Built:
     _run(layer.folder, "git", "clone", "--shared", "--no-checkout", commit.repository, tree)
     _run(tree, "git", "checkout", "--detach", commit.id)
 
-    def counterpart(path: Path) -> Path:
-        inside = path.resolve().is_relative_to(commit.repository)
-        return tree / path.resolve().relative_to(commit.repository) if inside else path
-
-    imports = [counterpart(path) for path in imports]
+    checkout = Checkout(commit.repository, tree)
+    imports = [checkout.counterpart(path.resolve()) for path in imports]
     # PYTHONPATH or an editable install would hand the commit the working tree's code.
-    reached = (counterpart(Path(entry)) for entry in sys.path)
+    reached = (checkout.counterpart(Path(entry).resolve()) for entry in sys.path)
     paths = [path for path in reached if path.is_relative_to(tree) and path.exists()]
     start = next((path for path in imports if path.is_relative_to(tree)), tree)
     for folder in (f for f in [start, *start.parents] if f.is_relative_to(tree)):
         if pins := _project(folder, layer):
             layer.install(pins, folder)
             break
-    return layer.built(imports, paths)
+    return replace(layer.built(imports, paths), checkout=checkout)
 
 
 def _project(folder: Path, layer: Layer) -> str:

@@ -1,34 +1,49 @@
 """A paired run from end to end: build both sides, measure them, and keep their records."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 from boostbench import folders, plan, record
 from boostbench.datasets import cache
 from boostbench.errors import InputError
-from boostbench.gate import environments, sides
+from boostbench.gate import environments, sides, suites
 from boostbench.gate.environments import Built
-from boostbench.gate.turns import Turns
+from boostbench.gate.suites import NoVerdict, Setup
+from boostbench.gate.turns import Side, Turns
 from boostbench.reports.results import FILE, Cell, Git, Results
-from boostbench.suite import Suite
+from boostbench.suite import Suite, load
 from boostbench.trial import Trial
-from boostbench.work import Work, ready
 
 NAMES = ("base", "new")
 
 
+class Measured(NamedTuple):
+    base: Results
+    new: Results
+    notes: list[str]
+    """Which settings a git side could not take from its commit."""
+
+
 def measure(
-    suite: Suite, texts: Sequence[str], out: Path | None, budget: float, say: Callable[[str], None]
-) -> list[Results]:
+    source: str,
+    options: Mapping[str, Any],
+    texts: Sequence[str],
+    out: Path | None,
+    budget: float,
+    say: Callable[[str], None],
+) -> Measured:
     """Return the records of the two sides, which are kept in base/ and new/ of the folder."""
+    suite = load(source, **options)
     parsed = [sides.parse(text, suite.folder) for text in texts]
     if out and any((out / name / FILE).exists() for name in ("", *NAMES)):
         raise InputError(f"{out} holds a run already. Name another --out.")
-    sized = dict.fromkeys(cell.key[:2] for cell in plan.cells(suite))
-    works = {key: ready(suite, *key) for key in sized}
+    # First, so that a mistake in the files on disk is reported as bad input, and at once.
+    only_commits = all(isinstance(side, sides.Commit) for side in parsed)
+    current = None if only_commits else suites.on_disk(suite)
     with ExitStack() as stack:
         # Beside uv's own cache, so that it can link packages and need not copy them.
         with cache.writing():
@@ -38,19 +53,53 @@ def measure(
             _build(side, text, suite, scratch / name, say)
             for side, text, name in zip(parsed, texts, NAMES, strict=True)
         ]
+        setups, notes = _set_up(suite, options, current, built, texts)
         folder = stack.enter_context(folders.claimed(out, f"compare-{suite.name}", False))
-        runs, trials = [], []
-        for name, side, own in zip(NAMES, parsed, built, strict=True):
+        both = []
+        for name, side, own, setup in zip(NAMES, parsed, built, setups, strict=True):
             place = stack.enter_context(folders.claimed(folder / name, suite.name, False))
-            runs.append(results := _begin(suite, list(works.values()), place, side))
+            results = _begin(setup, place, side)
             results.versions |= _versions(own, built)
-            trials.append([_trial(c, works[c.key[:2]], suite, place, own) for c in results.cells])
+            trials = {cell.key: _trial(cell, setup, place, own) for cell in results.cells}
+            both.append(Side(name, setup.suite, results, trials))
             stack.callback(results.save)
-        runs[0].partner, runs[1].partner = runs[1].id, runs[0].id
-        Turns(suite, runs, list(zip(trials[0], trials[1], strict=True)), say).measure(budget)
-        for results in runs:
-            results.finished = datetime.now(UTC)
-    return runs
+        base, new = (side.results for side in both)
+        base.partner, new.partner = new.id, base.id
+        Turns(both, say).measure(budget)
+        base.finished = new.finished = datetime.now(UTC)
+    return Measured(base, new, notes)
+
+
+def _set_up(
+    suite: Suite,
+    options: Mapping[str, Any],
+    current: Setup | None,
+    built: Sequence[Built],
+    texts: Sequence[str],
+) -> tuple[list[Setup], list[str]]:
+    """Prepare each side's suite, and say which settings the sides have to share."""
+    checkouts = [side.checkout for side in built]
+    versioned = suites.is_versioned(suite, checkouts)
+    shared = [suite.source] if any(checkouts) and not versioned else []
+    setups = []
+    for checkout, text in zip(checkouts, texts, strict=True):
+        if checkout is None:
+            assert current is not None
+            setups.append(current)
+            continue
+        try:
+            own = suites.committed(suite, options, checkout) if versioned else suite
+            setups.append(suites.in_checkout(own, checkout))
+        except InputError as error:
+            cause = str(error).replace(str(checkout.tree), str(checkout.repository))
+            raise NoVerdict(f'Cannot run the suite of "{text}": {cause}') from None
+        shared += suites.shared_parameter_files(setups[-1])
+    notes = [
+        f'The repository has no earlier version of "{name}", so both sides use it as it is now. '
+        "A change to it is not judged."
+        for name in dict.fromkeys(shared)
+    ]
+    return [setups[0].scored_like(setups[1]), setups[1]], notes
 
 
 def _build(
@@ -64,15 +113,17 @@ def _build(
         raise InputError(f'Cannot build "{sides.shown(text)}": {error}') from None
 
 
-def _begin(suite: Suite, works: list[Work], folder: Path, side: sides.Side) -> Results:
-    results = record.begin(suite, works, plan.cells(suite), folder)
+def _begin(setup: Setup, folder: Path, side: sides.Side) -> Results:
+    suite = setup.recorded
+    results = record.begin(suite, list(setup.works.values()), plan.cells(suite), folder)
     if isinstance(side, sides.Commit):
         results.git = Git(commit=side.id)
     return results
 
 
-def _trial(cell: Cell, work: Work, suite: Suite, folder: Path, side: Built) -> Trial:
-    return Trial(cell, work, suite, folder, side.for_engine(users=cell.kind == "class"))
+def _trial(cell: Cell, setup: Setup, folder: Path, side: Built) -> Trial:
+    environment = side.for_engine(users=cell.kind == "class")
+    return Trial(cell, setup.works[cell.key[:2]], setup.suite, folder, environment)
 
 
 def _versions(own: Built, both: Sequence[Built]) -> dict[str, str]:

@@ -3,87 +3,104 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 
 from boostbench.reports import words
 from boostbench.reports.gate import judge, paired
 from boostbench.reports.lineup import cell_title
-from boostbench.reports.results import Results
+from boostbench.reports.results import CellKey, Results
 from boostbench.suite import Suite
 from boostbench.trial import Trial
 
-Pair = tuple[Trial, Trial]
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    suite: Suite
+    results: Results
+    trials: dict[CellKey, Trial]
 
 
 class Turns:
-    def __init__(
-        self,
-        suite: Suite,
-        runs: Sequence[Results],
-        pairs: Sequence[Pair],
-        say: Callable[[str], None],
-    ) -> None:
-        self._suite, self._runs, self._say = suite, runs, say
-        self._pairs = {pair[0].cell.key: pair for pair in pairs}
+    def __init__(self, sides: Sequence[Side], say: Callable[[str], None]) -> None:
+        self._sides, self._say = sides, say
+        self._keys = list(dict.fromkeys(key for side in sides for key in side.trials))
+        self._owners = {trial: side for side in sides for trial in side.trials.values()}
 
     def measure(self, budget: float) -> None:
         """Every cell has its first turn, whatever the budget: quality and parity need it."""
         deadline = time.monotonic() + budget
         # One turn of each cell, then the next, so that a cell's turns meet different moments.
-        for turn in range(paired.MAX_TURNS):
-            for pair in self._pairs.values():
-                if _sound(pair) and not self._settled(pair):
-                    if turn and time.monotonic() > deadline:
-                        break
+        for key in self._keys:
+            self._turn(self._trials(key), 0)
+        # After all first turns, since the sides may have different references.
+        _each(list(self._owners), self._judge)
+        for turn in range(1, paired.MAX_TURNS):
+            for pair in map(self._trials, self._keys):
+                if _comparable(pair) and not self._settled(pair) and time.monotonic() <= deadline:
                     self._turn(pair, turn)
-                    self._say(f"{cell_title(pair[0].cell)}: {self._state(pair)}")
-                    for results in self._runs:
-                        results.save()
-        for trial in (trial for pair in self._pairs.values() for trial in pair):
+        for trial in self._owners:
             if trial.cell.status == "pending" and trial.cell.cold:
                 trial.cell.status = "ok"
 
-    def _turn(self, pair: Pair, turn: int) -> None:
-        ordered = [pair[side] for side in paired.order(turn)]
+    def _trials(self, key: CellKey) -> list[Trial]:
+        """The base's and the new side's, or one if only one suite has the cell."""
+        return [side.trials[key] for side in self._sides if key in side.trials]
+
+    def _turn(self, trials: Sequence[Trial], turn: int) -> None:
+        ordered = [trials[side] for side in paired.order(turn) if side < len(trials)]
         with ExitStack() as stack:
-            for trial in pair:
+            for trial in trials:
                 stack.callback(trial.close)
             # Both start before either is measured: processes that share a library split its memory.
             _each(ordered, _start)
             _each(ordered, _first)
             for _ in range(paired.PAIRS):
-                if _sound(pair):
+                if _comparable(trials):
                     _each(ordered, self._warm)
-        if turn == 0:
-            _each(pair, lambda trial: self._judge(trial, pair.index(trial)))
+        self._say(f"{cell_title(trials[0].cell)}: {self._state(trials)}")
+        for side in self._sides:
+            side.results.save()
 
     def _warm(self, trial: Trial) -> None:
-        if self._suite.cold:
+        if self._owners[trial].suite.cold:
             trial.start()
         trial.take_warm(len(trial.cell.samples))
 
-    def _judge(self, trial: Trial, side: int) -> None:
+    def _judge(self, trial: Trial) -> None:
+        side = self._owners[trial]
         workload, size, library, _, workers = trial.cell.key
-        trial.judge(self._pairs[workload, size, library, self._suite.reference, workers][side])
+        trial.judge(side.trials[workload, size, library, side.suite.reference, workers])
 
-    def _settled(self, pair: Pair) -> bool:
+    def _settled(self, pair: Sequence[Trial]) -> bool:
         return paired.settled(*self._look(pair))
 
-    def _look(self, pair: Pair) -> tuple[list[float], list[float], float, float]:
+    def _look(self, pair: Sequence[Trial]) -> tuple[list[float], list[float], float, float]:
         base, new = ([sample.total for sample in trial.cell.samples] for trial in pair)
-        threshold = judge.limits_of(pair[1].cell, *self._runs).time
-        return base, new, threshold, judge.time_level(len(self._pairs))
+        threshold = judge.limits_of(pair[1].cell, *(side.results for side in self._sides)).time
+        return base, new, threshold, judge.time_level(len(self._keys))
 
-    def _state(self, pair: Pair) -> str:
-        if not _sound(pair):
-            sides = zip(("base", "new"), (trial.cell for trial in pair), strict=True)
-            return " ".join(f"{side} {c.status}: {c.reason}" for side, c in sides if c.reason)
-        ratio = words.times(paired.time(*self._look(pair)).ratio or 1)
-        done = ", done" if self._settled(pair) else ""
-        return f"{ratio} after {len(pair[0].cell.samples)} pairs{done}"
+    def _state(self, trials: Sequence[Trial]) -> str:
+        if broken := [trial for trial in trials if trial.cell.status != "pending"]:
+            return " ".join(
+                f"{self._owners[t].name} {t.cell.status}: {t.cell.reason}" for t in broken
+            )
+        if len(trials) == 1:
+            return f"only in the {self._owners[trials[0]].name} suite"
+        if not _comparable(trials):
+            return "the sides have different data"
+        ratio = words.times(paired.time(*self._look(trials)).ratio or 1)
+        done = ", done" if self._settled(trials) else ""
+        return f"{ratio} after {len(trials[0].cell.samples)} pairs{done}"
 
 
-def _sound(pair: Pair) -> bool:
-    return all(trial.cell.status == "pending" for trial in pair)
+def _comparable(trials: Sequence[Trial]) -> bool:
+    """Whether the cell can get a verdict, and so is worth timing."""
+    return (
+        len(trials) == 2
+        and all(trial.cell.status == "pending" for trial in trials)
+        and trials[0].work.data.fingerprint == trials[1].work.data.fingerprint
+    )
 
 
 def _each(trials: Sequence[Trial], step: Callable[[Trial], None]) -> None:
