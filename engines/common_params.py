@@ -16,7 +16,15 @@ class Common(NamedTuple):
 COMMON = {
     "rounds": Common("num_boost_round", "num_iterations", 100, "boosting rounds", int, 1),
     "learning_rate": Common("learning_rate", "learning_rate", 0.1, "shrinkage", float, 1e-9),
-    "max_depth": Common("max_depth", "max_depth", 6, "levels in a tree", int, 1, 64),
+    "max_depth": Common(
+        "max_depth",
+        "max_depth",
+        6,
+        "levels in a tree; no limit if only max_leaves is given",
+        int,
+        1,
+        64,
+    ),
     "max_leaves": Common(
         "max_leaves", "num_leaves", None, "leaves in a tree; 2^depth if left out", int, 2, 2**17
     ),

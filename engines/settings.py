@@ -22,6 +22,14 @@ RUNNERS = [f"{name}Runner" for name in ["FnApi", "Prism", "Flink", "Spark", "Por
 SESSION, LOCAL_SESSION = "session", "local-session"
 _MASTER = re.compile(rf"local(-cluster)?(\[.+\])?|yarn|(spark|k8s|sc)://.+|(local-)?{SESSION}")
 _PATHS = ("requirements_file", "setup_file", "extra_package", "extra_packages")
+# FnApiRunner runs on our own pool of `workers` processes, where these would change nothing.
+_PLACING = (
+    *_PATHS,
+    *("direct_num_workers", "direct_running_mode", "environment_type", "environment_config"),
+    *("job_endpoint", "flink_master", "parallelism", "sdk_worker_parallelism"),
+    *("num_workers", "max_num_workers", "machine_type", "sdk_container_image"),
+)
+_DEADLINE = 120
 _STORES = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss", "file")
 
 
@@ -38,7 +46,7 @@ class Settings(Table):
     staging: str | None = None
     ship: Literal["all", "code", "none"] = "all"
     """What remote workers are sent: boostbench and, on Beam, the libraries; the first; neither."""
-    deadline: float = Field(120, gt=0)
+    deadline: float = Field(_DEADLINE, gt=0)
     price: float | None = Field(None, ge=0)
     """For an hour of the whole engine."""
     worker_price: float | None = Field(None, ge=0)
@@ -99,6 +107,25 @@ class Settings(Table):
             raise ValueError("give either `price`, for the whole engine, or `worker_price`.")
         if self.remote and not self.staging:
             raise ValueError("workers on other machines need `staging`, a place that all reach.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_effect(self) -> Self:
+        if self.type in ("local", "beam-rows") and self.deadline != _DEADLINE:
+            raise ValueError(
+                f"`deadline` has no effect on {self.type}, whose workers wait for no peers. "
+                "The suite's `timeout` limits a sample."
+            )
+        # A Spark engine without a master may yet be given a notebook's session.
+        may_borrow = self.borrows or (self.type in ("spark", "spark-ml") and not self.master)
+        if self.ship != "all" and not self.remote and not may_borrow:
+            raise ValueError("`ship` has no effect, since the workers are on this machine.")
+        if self.type and not self.portable:
+            for key in (key for key in _PLACING if key in self.options):
+                raise ValueError(
+                    f"the option `{key}` has no effect on FnApiRunner, which runs the suite's "
+                    "`workers` in this environment. Remove it, or name another `runner`."
+                )
         return self
 
     @property

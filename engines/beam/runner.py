@@ -1,7 +1,7 @@
 """Runs pipelines on the runner that the suite names, and on no other."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import apache_beam as beam
@@ -10,6 +10,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from boostbench.engines.beam.workers import WarmWorkers
 from boostbench.engines.job import Job
 from boostbench.engines.settings import Settings
+from boostbench.errors import suggest
 
 
 class Runner(Protocol):
@@ -33,11 +34,23 @@ def provisioned(settings: Settings, job: Job) -> Settings:
 
 
 def start(settings: Settings, job: Job, modules: list[str]) -> Runner:
+    # Other runners have options of their own, which only their service knows.
+    if settings.options and settings.runner in (None, "FnApiRunner", "PrismRunner"):
+        _check_names(settings.options)
     if not settings.portable:
         return _InProcess(settings, job, modules)
     from boostbench.engines.beam.portable import Submitter
 
     return Submitter(settings, job)
+
+
+def _check_names(options: Iterable[str]) -> None:
+    """Beam drops an option that it does not know."""
+    known = PipelineOptions([]).get_all_options()
+    for name in options:
+        # A list, such as `experiments`, also goes by its singular.
+        if name not in known and f"{name}s" not in known:
+            raise RuntimeError(f'Beam has no pipeline option "{name}". {suggest(name, known)}')
 
 
 class _InProcess:

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from boostbench.datasets.prepared import Task
 
+# For each parameter, the values that are accepted and the reason against the others.
+Rules = dict[str, tuple[tuple[Any, ...], str]]
+
 
 class Objective(NamedTuple):
     task: Task
@@ -32,11 +35,14 @@ class Dialect:
     fixed: dict[str, Any]
     """Given in every fit, unless the user says otherwise."""
     ignored: frozenset[str]
-    """These change no model, or are the harness's to set."""
-    refused: dict[str, tuple[tuple[Any, ...], str]]
-    """For a parameter, the values that are accepted and the reason against the others."""
-    serial: dict[str, tuple[tuple[Any, ...], str]]
-    """The same, for one model on several workers."""
+    """Not passed on: at the values that are accepted, these change no model."""
+    managed: Rules
+    """The harness sets these. A suite's table may not, but an estimator's dump may."""
+    weighted: dict[str, float]
+    """The library's defaults that are in units of the rows' weights."""
+    refused: Rules
+    serial: Rules
+    """Refused for one model on several workers."""
 
 
 def _xgboost_aliases() -> dict[str, str]:
@@ -74,6 +80,76 @@ def _lightgbm_aliases() -> dict[str, str]:
 
 _NO_GPU = "GPUs are not supported yet"
 _BY_SUITE = "the workload's own keys say what each column is"
+_THREADS = ((-1, 0), "the suite's `workers` and `threads` set the cores")
+
+
+def _only_at(reason: str, **defaults: Any) -> Rules:
+    return {name: ((default,), reason) for name, default in defaults.items()}
+
+
+_LIGHTGBM_NETWORK = _only_at(
+    "the engine connects the workers; see the suite's `workers` and the engine's `deadline`",
+    local_listen_port=12400,
+    machine_list_filename="",
+    machines="",
+    num_machines=1,
+    pre_partition=False,
+    time_out=120,
+)
+_LIGHTGBM_UNUSED = {
+    **_only_at(
+        "it is for LightGBM's command line, and here the workload says what is read and written",
+        config="",
+        convert_model="gbdt_prediction.cpp",
+        convert_model_language="",
+        data="",
+        header=False,
+        input_model="",
+        output_model="LightGBM_model.txt",
+        output_result="LightGBM_predict_result.txt",
+        parser_config_file="",
+        precise_float_parser=False,
+        refit_decay_rate=0.9,
+        save_binary=False,
+        snapshot_freq=-1,
+        task="train",
+        two_round=False,
+        valid="",
+    ),
+    **_only_at(
+        "every engine predicts plain values or probabilities, with the whole model",
+        num_iteration_predict=-1,
+        pred_early_stop=False,
+        pred_early_stop_freq=10,
+        pred_early_stop_margin=10,
+        predict_contrib=False,
+        predict_disable_shape_check=False,
+        predict_leaf_index=False,
+        predict_raw_score=False,
+        start_iteration_predict=0,
+    ),
+    **_only_at(
+        _NO_GPU,
+        gpu_device_id=-1,
+        gpu_device_id_list="",
+        gpu_platform_id=-1,
+        gpu_use_dp=False,
+        num_gpu=1,
+    ),
+    **_only_at(
+        "ranking is not supported yet",
+        bagging_by_query=False,
+        eval_at=[1, 2, 3, 4, 5],
+        group_column="",
+        label_gain="",
+        lambdarank_norm=True,
+        lambdarank_position_bias_regularization=0,
+        lambdarank_truncation_level=30,
+        objective_seed=5,
+    ),
+    **_only_at("it is for the voting learner, which no engine runs", top_k=20),
+    **_only_at("early stopping counts any gain, in both libraries", early_stopping_min_delta=0),
+}
 
 XGBOOST = Dialect(
     title="XGBoost",
@@ -103,7 +179,6 @@ XGBOOST = Dialect(
             "enable_categorical",
             "importance_type",
             "nthread",
-            "num_class",
             "predictor",
             "silent",
             "use_label_encoder",
@@ -111,9 +186,12 @@ XGBOOST = Dialect(
             "verbosity",
         ]
     ),
+    managed={"nthread": _THREADS, "enable_categorical": ((True,), _BY_SUITE)},
+    weighted={"min_child_weight": 1, "reg_lambda": 1},
     refused={
         "device": (("cpu",), _NO_GPU),
         "gpu_id": ((-1,), _NO_GPU),
+        "predictor": (("auto", "cpu_predictor"), _NO_GPU),
         "tree_method": (("hist", "auto"), f"only `hist` can share its bins, and {_NO_GPU}"),
         "booster": (("gbtree", "dart"), "a linear booster differs with every worker count"),
         "multi_strategy": (("one_output_per_tree",), "XGBoost calls vector leaves experimental"),
@@ -165,21 +243,26 @@ LIGHTGBM = Dialect(
     ignored=frozenset(
         [
             "importance_type",
-            "local_listen_port",
-            "machine_list_filename",
-            "machines",
-            "num_class",
-            "num_machines",
+            "is_provide_training_metric",
+            "metric_freq",
             "num_threads",
-            "pre_partition",
+            "saved_feature_importance_type",
             "silent",
-            "task",
-            "time_out",
             "tree_learner",
             "verbosity",
+            *_LIGHTGBM_NETWORK,
+            *_LIGHTGBM_UNUSED,
         ]
     ),
+    managed={"num_threads": _THREADS, **_LIGHTGBM_NETWORK},
+    # Not `cat_smooth`: it is also a least number of rows, so scaling it would drop categories.
+    weighted={"min_sum_hessian_in_leaf": 1e-3, "cat_l2": 10},
     refused={
+        **_LIGHTGBM_UNUSED,
+        "tree_learner": (
+            ("serial", "data", "data_parallel"),
+            "one worker trains with `serial` and several with `data`, which give the same model",
+        ),
         "device_type": (("cpu",), _NO_GPU),
         "class_weight": ((), "use `scale_pos_weight`, or a `weight` column"),
         "reg_sqrt": ((False,), "it changes the labels; do that in the data"),

@@ -3,6 +3,8 @@
 import json
 import math
 from collections.abc import Mapping
+from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,9 @@ import numpy as np
 from boostbench.datasets.prepared import Prepared
 from boostbench.engines.common_params import COMMON
 from boostbench.engines.job import Recipe
-from boostbench.engines.libraries.native import DIALECTS, XGBOOST, Dialect
+from boostbench.engines.libraries.effects import effective
+from boostbench.engines.libraries.native import DIALECTS, XGBOOST, Dialect, Rules
+from boostbench.engines.libraries.weights import SMALL, weights_of
 from boostbench.engines.rows import Reader
 from boostbench.errors import InputError, suggest
 
@@ -19,6 +23,7 @@ _KINDS = {int: "a whole number", float: "a number", str: "a name", dict: "a tabl
 _COMMON_NAMES = {name: name for name in COMMON} | {
     native: name for name, row in COMMON.items() for native in (row.xgboost, row.lightgbm)
 }
+_BOOSTING_ALIASES = {"gbrt": "gbdt", "random_forest": "rf"}
 # With more, each split costs a pass over every feature's bins on every row.
 _ROW_WISE_COLUMNS = 256
 
@@ -40,6 +45,13 @@ def check_common(params: Mapping[str, Any]) -> None:
 def main_names(library: str, native: Mapping[str, Any]) -> Params:
     """Spell a library's own parameters one way, and refuse what no engine can be given."""
     dialect = DIALECTS[library]
+    params = _renamed(dialect, native)
+    if reason := _objection(dialect.refused, params):
+        raise InputError(f"{dialect.title}: {reason}")
+    return {name: value for name, value in params.items() if name not in dialect.ignored}
+
+
+def _renamed(dialect: Dialect, native: Mapping[str, Any]) -> Params:
     aliases = dialect.aliases() if native else {}
     params: Params = {}
     for name, value in native.items():
@@ -47,13 +59,13 @@ def main_names(library: str, native: Mapping[str, Any]) -> Params:
             raise InputError(f'{dialect.title} has no parameter "{name}". {suggest(name, aliases)}')
         main = aliases[name]
         # `get_params()` writes these for "as the library has it".
-        unset = value is None or (isinstance(value, float) and math.isnan(value))
-        if unset or main in dialect.ignored:
+        if value in (None, "", []) or (isinstance(value, float) and math.isnan(value)):
             continue
-        if params.setdefault(main, value) != value:
+        if main in ("boosting", "data_sample_strategy"):
+            # LightGBM takes these in any case.
+            value = _BOOSTING_ALIASES.get(str(value).lower(), str(value).lower())
+        if params.setdefault(main, value) != value and main not in dialect.ignored:
             raise InputError(f'{dialect.title} is given "{main}" twice, once as "{name}".')
-    if reason := _objection(dialect.refused, params):
-        raise InputError(f"{dialect.title}: {reason}")
     return params
 
 
@@ -73,27 +85,24 @@ def recipe(
     With `as_it_is`, what is not given keeps the library's default and not ours.
     """
     dialect = DIALECTS[library]
-    defaults = {key: row.default for key, row in COMMON.items() if row.default is not None}
-    if as_it_is:
-        defaults = {key: defaults[key] for key in ("rounds", "bin_sample")}
+    if not as_it_is and (reason := _objection(dialect.managed, _renamed(dialect, native))):
+        raise InputError(f"{dialect.title}: {reason}")
     own = main_names(library, native)
-    together = not data.groups and name is None
-    if library == "lightgbm" and together and not as_it_is and "min_data_in_leaf" not in own:
-        defaults["min_child_weight"] = _steady_leaf(data)
-    params = _spelled(library, {**defaults, **common}) | own | _spelled(library, point)
+    given = _spelled(library, common, data) | own | _spelled(library, point, data)
     common = {**common, **point}
+    together = not data.groups and name is None
+    params = _defaults(library, data, given, common, together, as_it_is) | given
     params["objective"] = _objective(dialect, data, params.get("objective"))
-    if data.task == "multiclass":
-        params["num_class"] = len(data.classes)
+    _count_classes(params, data)
+    if data.weighted:
+        objective = dialect.objectives[params["objective"]]
+        weights_of(data).check(library, objective.link == "identity" and objective.by_sums)
     rounds = params.pop(dialect.rounds)
-    patience = params.pop(dialect.early_stopping, None) or None
     sample = params.pop(getattr(COMMON["bin_sample"], library))
-    if type(rounds) is not int or rounds < 1:
-        raise InputError(f"the number of rounds must be a whole number above 0, not {rounds!r}.")
-    if patience and "valid" not in data.parts:
-        raise InputError("early stopping needs validation rows: add `valid = 0.1` to `split`.")
-    if patience and metric in dialect.metrics and data.task != "multiclass":
-        params.setdefault(dialect.metric, dialect.metrics[metric])
+    for what, count in (("rounds", rounds), ("rows to make bins from", sample)):
+        if type(count) is not int or count < 1:
+            raise InputError(f"the number of {what} must be a whole number above 0, not {count!r}.")
+    patience = _early_stopping(dialect, params, data, metric, as_it_is)
     _by_position(params, data)
     if library == "xgboost":
         implied = _xgboost_implied(params, common)
@@ -101,7 +110,7 @@ def recipe(
         implied = _lightgbm_implied(params, common, data, as_it_is)
     return Recipe(
         name=name,
-        params=dialect.fixed | implied | params,
+        params=effective(library, dialect.fixed | implied | params, given, common, data, metric),
         rounds=rounds,
         early_stopping=patience,
         bin_sample=sample,
@@ -130,34 +139,130 @@ def why_serial(library: str, params: Params) -> str | None:
 
 def why_no_curves(params: Params) -> str | None:
     kinds = {params.get("booster"), params.get("boosting")}
-    if kinds & {"dart", "rf"} or params.get("linear_tree") or params.get("rate_drop"):
+    if kinds & {"dart", "rf"} or params.get("linear_tree"):
         return "learning curves need trees that later rounds leave as they are, with plain leaves."
     return None
 
 
-def _spelled(library: str, common: Mapping[str, Any]) -> Params:
-    return {getattr(COMMON[name], library): value for name, value in common.items()}
+def _spelled(library: str, common: Mapping[str, Any], data: Prepared) -> Params:
+    """Common parameters, in the library's names and units."""
+    values = dict(common)
+    if library == "lightgbm" and data.task == "multiclass":
+        # XGBoost's hessian is 2 p(1-p), and LightGBM's K/(K-1) p(1-p). A leaf's value and a
+        # split's gain are both divided by it.
+        ratio = len(data.classes) / (2 * (len(data.classes) - 1))
+        factors = dict.fromkeys(["learning_rate", "min_child_weight", "l2"], ratio)
+        for name, factor in (factors | {"gamma": 1 / ratio}).items():
+            if name in values:
+                values[name] = _times(values[name], factor)
+    return {getattr(COMMON[name], library): value for name, value in values.items()}
 
 
-def _objection(rules: Mapping[str, tuple[tuple[Any, ...], str]], params: Params) -> str | None:
+def _times(value: float, factor: float) -> float:
+    """Without the last digits of the product, since reports show it."""
+    return float(f"{value * factor:.9g}")
+
+
+def _defaults(
+    library: str,
+    data: Prepared,
+    given: Params,
+    common: Mapping[str, Any],
+    together: bool,
+    as_it_is: bool,
+) -> Params:
+    ours = {name: row.default for name, row in COMMON.items() if row.default is not None}
+    if as_it_is:
+        ours = {name: ours[name] for name in ("rounds", "bin_sample")}
+    defaults = _spelled(library, ours, data)
+    leaves = given.get(getattr(COMMON["max_leaves"], library))
+    if leaves and (not as_it_is or "max_leaves" in common):
+        # No limit. A default depth of 6 would cap the leaves at 64.
+        defaults["max_depth"] = 0 if library == "xgboost" else -1
+    weight = weights_of(data).typical if data.weighted else 1
+    if library == "lightgbm" and together and not as_it_is and "min_data_in_leaf" not in given:
+        defaults["min_sum_hessian_in_leaf"] = _steady_leaf(data, weight)
+    # A file stands for a model that the user has, so it keeps its defaults unless they ruin it.
+    if weight != 1 and (not as_it_is or weight < SMALL):
+        for name, default in DIALECTS[library].weighted.items():
+            defaults[name] = _times(defaults.get(name, default), weight)
+    return defaults
+
+
+def _count_classes(params: Params, data: Prepared) -> None:
+    classes = len(data.classes)
+    accepted = [classes] if data.task == "multiclass" else [0, 1, classes]
+    if (given := params.pop("num_class", classes)) not in accepted:
+        raise InputError(
+            f"num_class = {given!r} is refused: this is a {data.task} task with {classes} classes."
+        )
+    if data.task == "multiclass":
+        params["num_class"] = classes
+
+
+def _early_stopping(
+    dialect: Dialect, params: Params, data: Prepared, metric: str, as_it_is: bool
+) -> int | None:
+    """Take the patience out of `params`, and leave there the one metric that it follows."""
+    patience = params.pop(dialect.early_stopping, 0)
+    if type(patience) is not int:
+        raise InputError(f"{dialect.early_stopping} must be a whole number, not {patience!r}.")
+    own = params.pop(dialect.metric, [])
+    names = own if isinstance(own, list) else str(own).split(",")
+    first_only = params.pop("first_metric_only", False)
+    if patience <= 0:
+        if names and not as_it_is:
+            raise InputError(
+                f"{dialect.title}: {dialect.metric} has no effect without early stopping. "
+                "To choose the score that is reported, set the workload's `metric`."
+            )
+        return None
+    if "dart" in (params.get("booster"), params.get("boosting")):
+        raise InputError(
+            f"{dialect.title}: dart cannot stop early. Each round rescales earlier trees, so the "
+            "best round's model is gone when training ends. Remove early stopping and set `rounds`."
+        )
+    if "valid" not in data.parts:
+        raise InputError("early stopping needs validation rows: add `valid = 0.1` to `split`.")
+    if first_only:
+        names = names[:1]
+    elif as_it_is and dialect is XGBOOST:
+        # The one that its estimator follows.
+        names = names[-1:]
+    if len(names) > 1:
+        raise InputError(
+            f"{dialect.title}: early stopping follows one metric, and {dialect.metric} names "
+            f"{len(names)}. Keep one."
+        )
+    if names:
+        params[dialect.metric] = names[0]
+    elif metric in dialect.metrics and data.task != "multiclass":
+        params[dialect.metric] = dialect.metrics[metric]
+    return patience
+
+
+def _objection(rules: Rules, params: Params) -> str | None:
     for name, (accepted, reason) in rules.items():
         if name in params and params[name] not in accepted:
             return f"{name} = {json.dumps(params[name])} is refused: {reason}."
     return None
 
 
-def _steady_leaf(data: Prepared) -> int:
+def _steady_leaf(data: Prepared, typical_weight: float) -> int:
     """The least hessian of a LightGBM leaf at which its ranks choose the splits that one would.
 
     Ranks estimate a node's rows from its hessians, and in a small node the error rules splits out.
     A floor of 25 keeps clear of that. A table too small for it gets less, down to XGBoost's 1.
+    It is in units of the typical weight.
     """
     if data.task == "regression":
         return 1
     hessians, floors = [40, 400, 2_500], [1, 10, 25]
     counts, hessian = np.zeros(len(data.classes)), 0.0
-    for label in Reader(data, "train").pieces("label"):
-        counts += np.bincount(label.astype(np.intp), minlength=len(counts))
+    reader = Reader(data, "train")
+    weights = reader.pieces("weight") if data.weighted else repeat(None)
+    for label, weight in zip(reader.pieces("label"), weights, strict=False):
+        counts += np.bincount(label.astype(np.intp), weight, len(counts)) / typical_weight
         each = counts * (1 - counts / max(counts.sum(), 1))
         hessian = min(each[counts > 0], default=0)
         # More rows only add to it.
@@ -221,6 +326,10 @@ def _xgboost_implied(params: Params, common: Mapping[str, Any]) -> Params:
         implied["grow_policy"] = "lossguide"
     if params["objective"] == "reg:quantileerror":
         implied["quantile_alpha"] = 0.5
+    if isinstance(params.get("quantile_alpha"), list):
+        raise InputError(
+            "quantile_alpha must be one number. For several, put `quantile` in a grid."
+        )
     return implied
 
 
@@ -230,6 +339,11 @@ def _lightgbm_implied(
     implied: Params = {}
     if isinstance(sets := params.get("interaction_constraints"), str):
         params["interaction_constraints"] = sets.removeprefix("[[").removesuffix("]]").join("[]")
+    for name in {"forcedsplits_filename", "forcedbins_filename"} & params.keys():
+        # LightGBM would train on without the file.
+        if not (file := Path(str(params[name])).absolute()).is_file():
+            raise InputError(f"{name}: there is no file {file}.")
+        params[name] = str(file)
     if not {"force_row_wise", "force_col_wise"} & params.keys():
         # Left alone, LightGBM times both ways and picks one, so that runs differ.
         way = "row" if len(data.features) <= _ROW_WISE_COLUMNS else "col"
@@ -238,7 +352,7 @@ def _lightgbm_implied(
         implied["bagging_freq"] = 1
     if not as_it_is:
         # XGBoost fills every level, and limits a leaf by its hessians alone.
-        if params["max_depth"] > 0:
+        if type(params["max_depth"]) is int and params["max_depth"] > 0:
             implied["num_leaves"] = 2 ** min(params["max_depth"], 17)
         # Ranks only estimate a leaf's rows: more would set them apart, and 0 crashes them.
         implied["min_data_in_leaf"] = 1

@@ -9,17 +9,29 @@ from boostbench.engines import meeting
 from boostbench.engines.job import Recipe
 from boostbench.engines.libraries import Overview, library
 from boostbench.engines.libraries.native import DIALECTS
-from boostbench.engines.rows import Reader
+from boostbench.engines.rows import Reader, Rows
 from boostbench.errors import InputError
 
 ROWS = 200
 
 
-def rehearse(name: str, data: Prepared, recipe: Recipe) -> None:
-    """Train for one round on a few rows, with labels that span those of all."""
+def rehearse(name: str, data: Prepared, *recipes: Recipe) -> None:
+    """Train for one round on a few rows, with labels that span those of all.
+
+    Of a grid's points, those are tried that give an objective a value which it has not had yet.
+    """
     reader = Reader(data, "train")
     rows, label = reader.read(range(min(ROWS, data.parts["train"].rows))), reader.column("label")
     rows.label[:] = np.resize([label.min(), label.max()], len(rows))
+    tried: set[str] = set()
+    for recipe in recipes:
+        values = {repr((recipe.params["objective"], item)) for item in recipe.params.items()}
+        if not values <= tried:
+            _train(name, data, recipe, rows)
+        tried |= values
+
+
+def _train(name: str, data: Prepared, recipe: Recipe, rows: Rows) -> None:
     trainer = library(name).trainer(data, recipe.model_copy(update={"rounds": 1}), 1)
     try:
         valid = rows if recipe.early_stopping else None
@@ -27,4 +39,5 @@ def rehearse(name: str, data: Prepared, recipe: Recipe) -> None:
         trainer.boost(None)
     except Exception as error:
         said = re.sub(r"^\[[\d:]+\] \S+: ", "", str(error).split("Stack trace:")[0])
-        raise InputError(f"{DIALECTS[name].title} says: {' '.join(said.split())[:400]}") from None
+        who = f"at {recipe.name}, {DIALECTS[name].title}" if recipe.name else DIALECTS[name].title
+        raise InputError(f"{who} says: {' '.join(said.split())[:400]}") from None
