@@ -24,6 +24,8 @@ def adapted(suite: Suite, spark: Any, frame: Any, staging: str | Path | None) ->
         for name in suite.engine_names()
         if (settings := suite.settings(name)).type in ("spark", "spark-ml") and not settings.master
     }
+    if engines and (reason := session.why_too_many_threads(spark, suite.threads)):
+        raise InputError(reason)
     suite = suite.model_copy(update={"engine": suite.engine | engines})
     with borrowed.lending(spark), ExitStack() as stack:
         if frame is not None:

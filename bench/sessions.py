@@ -43,7 +43,8 @@ def memory(session: int) -> int:
     """The proportional set size, less the pages of files.
 
     Those are mostly shared libraries, of which a cell's share would shrink with each other cell
-    that happens to be alive.
+    that happens to be alive. Outside Linux it is the resident size, since macOS tells no more of
+    another process.
     """
     total = 0
     for process in members(session):
@@ -53,5 +54,5 @@ def memory(session: int) -> int:
                 sizes = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in lines}
                 total += sizes.get("Pss", 0) - sizes.get("Pss_File", 0)
             else:
-                total += process.memory_full_info().uss
+                total += process.memory_info().rss
     return total

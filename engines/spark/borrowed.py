@@ -1,7 +1,7 @@
 """A Spark session that belongs to the caller: we run jobs in it, and leave it running."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,6 +26,22 @@ def session() -> Any:
     if not _lent:
         raise Unavailable("This master is for `boostbench.run(..., spark=spark)`. Name another.")
     return _lent[0]
+
+
+@contextmanager
+def configured(spark: Any, conf: Mapping[str, Any]) -> Iterator[None]:
+    """Apply SQL settings, and then put the owner's back."""
+    before = {key: spark.conf.get(key, None) for key in conf}
+    try:
+        for key, value in conf.items():
+            spark.conf.set(key, str(value))
+        yield
+    finally:
+        for key, value in before.items():
+            if value is None:
+                spark.conf.unset(key)
+            else:
+                spark.conf.set(key, value)
 
 
 def is_connect(spark: Any) -> bool:

@@ -41,11 +41,23 @@ def start(settings: Settings, job: Job, extra: Mapping[str, Scalar] = {}) -> Spa
         spark = _connected(settings, extra)
     else:
         spark = _launched(settings, job, extra)
+    if reason := why_too_many_threads(spark, job.threads):
+        raise RuntimeError(reason)
     if (settings.remote or settings.borrows) and settings.ship != "none":
         ship_code(spark)
     if not borrowed.is_connect(spark):
         _await_slots(spark, job, patient="deadline" in settings.model_fields_set)
     return spark
+
+
+def why_too_many_threads(spark: SparkSession, threads: int) -> str | None:
+    """Spark sets a task's OMP_NUM_THREADS to its cores. XGBoost obeys that; LightGBM does not."""
+    if threads == 1 or threads <= (cpus := int(str(spark.conf.get("spark.task.cpus", "1")))):
+        return None
+    return (
+        f"threads = {threads}, but this Spark session gives a task {cpus} core(s). "
+        f"Start it with spark.task.cpus = {threads}, or lower `threads`."
+    )
 
 
 def mark(settings: Settings, spark: SparkSession) -> None:
@@ -127,8 +139,10 @@ def on_a_cluster(settings: Settings, job: Job) -> dict[str, Scalar]:
     cores = int(settings.conf.get("spark.executor.cores", job.threads))
     executors = -(-job.workers // max(cores // job.threads, 1))
     size = {"spark.cores.max": executors * cores, "spark.executor.instances": executors}
+    # Only the stock recipe holds rows in the JVM, and small workers cannot grant this much.
+    heap = {"spark.executor.memory": f"{HEAP_MB}m"} if settings.type == "spark-ml" else {}
     # Barrier stages refuse dynamic allocation, which many clusters turn on.
-    return {**size, "spark.executor.cores": cores, "spark.dynamicAllocation.enabled": False}
+    return {**size, **heap, "spark.executor.cores": cores, "spark.dynamicAllocation.enabled": False}
 
 
 def _on_this_machine(master: str) -> dict[str, Scalar]:
@@ -172,10 +186,15 @@ def _await_slots(spark: SparkSession, job: Job, patient: bool) -> None:
         if slots and master.startswith("spark://") and not patient:
             end = min(end, time.monotonic() + STANDALONE_SECONDS)
         if re.match(r"local(\[|$)", master) or time.monotonic() > end:
-            raise RuntimeError(
+            message = (
                 f"{job.workers} workers need {job.workers} task slots, and {master} has "
                 f"{slots}. Ask for fewer workers, or give Spark more cores."
-                + " Other applications may be holding them."
-                * (not master.startswith("local"))
             )
+            if not master.startswith("local"):
+                memory = context.getConf().get("spark.executor.memory", "1g")
+                message += (
+                    " Other applications may be holding them, or a machine may lack the "
+                    f"{memory} of spark.executor.memory."
+                )
+            raise RuntimeError(message)
         time.sleep(0.05)

@@ -7,14 +7,15 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from py4j.java_gateway import JavaClass
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from boostbench.engines import stock
 from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries.lightgbm import PORTS
 from boostbench.engines.settings import Scalar
-from boostbench.engines.spark import jars, session
+from boostbench.engines.spark import borrowed, jars, session
 from boostbench.engines.spark.frames import VALID, assembler, is_even
 from boostbench.errors import Unavailable, Unsupported
 
@@ -31,7 +32,6 @@ _OWN_NAMES = {
     "num_leaves": "numLeaves",
     "max_depth": "maxDepth",
     "max_bin": "maxBin",
-    "min_data_in_bin": "minDataPerBin",
     "min_data_in_leaf": "minDataInLeaf",
     "min_sum_hessian_in_leaf": "minSumHessianInLeaf",
     "max_cat_threshold": "maxCatThreshold",
@@ -45,7 +45,6 @@ _DEFAULTS: dict[str, Any] = {
     "num_leaves": 31,
     "max_depth": -1,
     "max_bin": 255,
-    "min_data_in_bin": 3,
     "min_data_in_leaf": 20,
     "min_sum_hessian_in_leaf": 1e-3,
     "bagging_fraction": 1.0,
@@ -61,6 +60,15 @@ _DEFAULTS: dict[str, Any] = {
     "cat_l2": 10.0,
     "cat_smooth": 10.0,
     "boost_from_average": True,
+}
+# SynapseML passes only a few keys to its Dataset. These keep LightGBM's default, whatever we say.
+_FIXED: dict[str, Any] = {
+    "enable_bundle": True,
+    "feature_pre_filter": True,
+    "forcedbins_filename": "",
+    "is_enable_sparse": True,
+    "max_bin_by_feature": [],
+    "min_data_in_bin": 3,
     "use_missing": True,
     "zero_as_missing": False,
 }
@@ -71,6 +79,8 @@ _LONGEST_SPLIT = 450
 
 
 def provision(job: Job) -> dict[str, Scalar]:
+    if job.params.get("linear_tree"):
+        raise Unsupported("SynapseML's Dataset keeps no raw values, which linear trees need.")
     return {"spark.jars": ",".join(jar.as_uri() for jar in fetched())}
 
 
@@ -89,12 +99,23 @@ def fetched() -> list[Path]:
     return jars.resolved(f"com.microsoft.azure:synapseml-lightgbm_2.12:{release}", _UNUSED)
 
 
-def params(job: Job) -> dict[str, Any]:
+def check(spark: SparkSession) -> None:
+    if borrowed.is_connect(spark):
+        raise Unsupported("SynapseML's estimators need a JVM, and Spark Connect gives none.")
+    jvm: Any = spark._jvm
+    if not isinstance(jvm.com.microsoft.azure.synapse.ml.lightgbm.LightGBMClassifier, JavaClass):
+        raise Unavailable(
+            "This Spark session lacks SynapseML's jars, and a running one cannot take them. Start "
+            "it with spark.jars.packages = "
+            f'"com.microsoft.azure:synapseml-lightgbm_2.12:{version("synapseml")}".'
+        )
+
+
+def params(job: Job, spark: SparkSession) -> dict[str, Any]:
     recipe = job.recipes[0]
     native: dict[str, Any] = _DEFAULTS | recipe.params | _against_the_crash(job)
-    native.pop("num_class", None)
-    if isinstance(native.get("metric"), list):
-        native["metric"] = native["metric"][0]
+    native = {k: v for k, v in native.items() if k not in _FIXED and k != "num_class"}
+    threads = _threads(job, spark)
     given = {_OWN_NAMES[name]: value for name, value in native.items() if name in _OWN_NAMES}
     passed = (f"{name}={_text(value)}" for name, value in native.items() if name not in _OWN_NAMES)
     given |= {
@@ -108,7 +129,9 @@ def params(job: Job) -> dict[str, Any]:
         "matrixType": "dense",
         "dataTransferMode": "streaming",
         "numTasks": job.workers,
-        "numThreads": job.threads,
+        "numThreads": threads,
+        # The size of a buffer that each thread writes to. 16 is its default.
+        "maxStreamingOMPThreads": max(16, threads),
         "useBarrierExecutionMode": False,
         "timeout": job.deadline,
     }
@@ -121,35 +144,54 @@ def params(job: Job) -> dict[str, Any]:
     return given
 
 
+def _threads(job: Job, spark: SparkSession) -> int:
+    """The cell's cores, shared among SynapseML's workers: one in each executor that gets tasks."""
+    # The driver is listed too, and in local mode it is the one executor.
+    executors = max(spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1, 1)
+    return job.cores // min(executors, job.workers)
+
+
 def fit(job: Job, rows: DataFrame) -> PipelineModel:
     if is_even(rows, job):
-        return Pipeline(stages=_stages(job)).fit(rows)
+        return _fitted(job, rows)
     # Cached, since SynapseML goes over the rows to count them, to sample them and to train.
     rows = rows.repartition(job.workers).cache()
     try:
-        return Pipeline(stages=_stages(job)).fit(rows)
+        return _fitted(job, rows)
     finally:
         rows.unpersist(blocking=True)
 
 
-def _stages(job: Job) -> list[Any]:
+def _fitted(job: Job, rows: DataFrame) -> PipelineModel:
     from synapse.ml.lightgbm import LightGBMClassifier, LightGBMRegressor
 
     estimator = LightGBMRegressor if job.data.task == "regression" else LightGBMClassifier
     # From its one default port, two runs at once would race.
-    return [assembler(job), estimator(**params(job), defaultListenPort=random.choice(PORTS))]
+    stage = estimator(**params(job, rows.sparkSession), defaultListenPort=random.choice(PORTS))
+    fitted = Pipeline(stages=[assembler(job), stage]).fit(rows)
+    last: Any = fitted.stages[-1]
+    # After early stopping it takes the best round's index for a count, and leaves that round out.
+    last.setNumIterations(-1)
+    return fitted
 
 
 def model(job: Job, fitted: Any) -> bytes:
     return fitted.getNativeModel().encode()
 
 
-def remarks(job: Job, fitted: Any) -> Account:
+def remarks(job: Job, spark: SparkSession, fitted: Any) -> Account:
     workers = re.findall(r"\[num_machines: (\d+)\]", fitted.getNativeModel())
     [release] = (jar.stem.rpartition("-")[2] for jar in fetched() if "lightgbmlib" in jar.name)
     caveats = [f"SynapseML brings its own LightGBM, {release}, and draws its own sample for bins."]
     if workers != [str(job.workers)]:
-        caveats.append(f"It ran {workers[0]} LightGBM worker(s): one in each executor.")
+        caveats.append(
+            f"It ran {workers[0]} LightGBM worker(s) of {_threads(job, spark)} thread(s): "
+            "one in each executor."
+        )
+    if lost := [name for name, held in _FIXED.items() if job.params.get(name, held) != held]:
+        caveats.append(f"It cannot be given {', '.join(lost)}.")
+    if stock.validates(job) and fitted.getBoosterBestIteration() < 0:
+        caveats.append("It did not stop early, and then keeps the rounds after its best one.")
     for name, value in _against_the_crash(job).items():
         caveats.append(f"{name} is raised to {value}, as it crashes on this many categories.")
     return Account(setup={"lightgbm": release, "lightgbm workers": workers[0]}, caveats=caveats)

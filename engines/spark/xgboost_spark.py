@@ -3,7 +3,7 @@
 from typing import Any
 
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
 
 from boostbench.engines import stock
@@ -19,7 +19,11 @@ def provision(job: Job) -> dict[str, Scalar]:
     return {}
 
 
-def params(job: Job) -> dict[str, Any]:
+def check(spark: SparkSession) -> None:
+    """It is all Python, and needs no jars."""
+
+
+def params(job: Job, spark: SparkSession) -> dict[str, Any]:
     given = dict(job.params)
     if job.data.task != "regression":
         # The classifier takes these from the labels, and refuses to be told.
@@ -43,7 +47,7 @@ def params(job: Job) -> dict[str, Any]:
 
 def fit(job: Job, rows: DataFrame) -> PipelineModel:
     estimator = SparkXGBRegressor if job.data.task == "regression" else SparkXGBClassifier
-    stage = estimator(**params(job), force_repartition=not is_even(rows, job))
+    stage = estimator(**params(job, rows.sparkSession), force_repartition=not is_even(rows, job))
     first: list[Any] = [assembler(job)] if stock.validates(job) else []
     return Pipeline(stages=[*first, stage]).fit(rows)
 
@@ -54,7 +58,7 @@ def model(job: Job, fitted: Any) -> bytes:
     return adopted.dump()
 
 
-def remarks(job: Job, fitted: Any) -> Account:
+def remarks(job: Job, spark: SparkSession, fitted: Any) -> Account:
     caveats = ["xgboost.spark takes no reference bins: it sketches its own from all rows."]
     if stock.validates(job):
         caveats.append("Each worker judges a share of the validation rows.")

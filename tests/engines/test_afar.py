@@ -39,6 +39,18 @@ def test_a_cell_asks_for_just_enough_executors(conf, executors):
     assert asked["spark.cores.max"] == executors * asked["spark.executor.cores"] >= 6
 
 
+def test_the_stock_recipe_gets_its_heap_on_a_cluster_too():
+    settings = Settings(type="spark-ml", master="k8s://https://k", staging="s3://b")
+    assert on_a_cluster(settings, job(2))["spark.executor.memory"] == "4096m"
+
+
+def test_a_pipeline_option_that_beam_would_drop_is_refused():
+    from boostbench.engines.beam import runner
+
+    with pytest.raises(RuntimeError, match='Did you mean "pickle_library"'):
+        runner.start(Settings(type="beam", options={"pickle_libary": "dill"}), job(1), [])
+
+
 def test_yarn_needs_its_configuration(monkeypatch):
     for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR"):
         monkeypatch.delenv(name, raising=False)
