@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 from boostbench import harness, work
 from boostbench import suite as suites
 from boostbench.datasets.prepare import stash
+from boostbench.datasets.spec import TEST_RULES, Split
 from boostbench.engines.job import Job, LibraryName
 from boostbench.engines.shipping import shipped
-from boostbench.engines.staging import join
+from boostbench.engines.staging import Staging, join
 from boostbench.errors import InputError, suggest
 from boostbench.reports.results import Results
 
@@ -81,18 +82,25 @@ def training_job(
 
     `workload` has the keys of a suite's workload: `target`, and any of `params`, `drop` and so on.
     """
-    workload.setdefault("split", {"test": 0})
+    split = workload.get("split") or {}
+    if isinstance(split, dict | Split) and all(dict(split).get(key) is None for key in TEST_RULES):
+        workload["split"] = {**dict(split), "test": 0}
     suite = resolve(None, data=data, libraries=library, workers=workers, **workload)
     [spec] = suite.workloads.values()
     if spec.group_by or spec.grid:
         raise InputError("A training job is one model, so it takes no `group_by` or `grid`.")
     location = str(staging) if "://" in str(staging) else str(Path(staging).absolute())
     prepared = work.prepared(spec)
+    recipes = work.recipes(spec, prepared, library)
+    shared = shipped(prepared, location, f"data/{prepared.fingerprint}")
+    # With the model, not the rows: tables with other levels can have the same fingerprint.
+    folder = join(location, uuid.uuid4().hex)
+    Staging(folder).put("encoding.json", Path(prepared.encoding).read_bytes())
     return Job(
-        data=shipped(prepared, location, f"data/{prepared.fingerprint}"),
+        data=shared.model_copy(update={"encoding": join(folder, "encoding.json")}),
         library=library,
-        recipes=work.recipes(spec, prepared, library),
+        recipes=recipes,
         workers=workers,
-        staging=join(location, uuid.uuid4().hex),
+        staging=folder,
         loopback=False,
     )

@@ -15,7 +15,7 @@ from boostbench.datasets.features import Kept, keep_features
 from boostbench.datasets.files import File
 from boostbench.datasets.formats import open_sources
 from boostbench.datasets.groups import Census, by_group
-from boostbench.datasets.labels import Labels, decide_labels
+from boostbench.datasets.labels import Labels, check_precision, decide_labels
 from boostbench.datasets.names import counted
 from boostbench.datasets.parts import PartWriter
 from boostbench.datasets.prepared import Feature, PartName, Prepared, fingerprint
@@ -50,9 +50,14 @@ def _build(
 ) -> Prepared:
     stage = staged(spec, sources, scratch / "staged.arrow")
     labels = decide_labels(stage.target, spec)
+    check_precision(stage.target.name, labels, stage.target.distinct)
     assignment = Assignment(stage)
     assignment.split(spec.split, labels, rows)
     census = Census(assignment, labels)
+    if spec.split.valid_share and census.untrainable.any():
+        # Otherwise a validation share could cost a small group its model, and so its test rows.
+        assignment.train_on_valid_rows(census.untrainable)
+        census = Census(assignment, labels)
     parts = _parts(spec.split, census)
     notes = [note for source in sources.values() for note in source.notes]
     notes += labels.notes + assignment.notes + _settle_groups(census) + stage.roles.notes
@@ -72,7 +77,7 @@ def _build(
         parts={part: writer.part for part, writer in writers.items()},
         groups=census.groups(parts),
         encoding=str(folder / "encoding.json"),
-        notes=list(dict.fromkeys(notes + feature_notes)),
+        notes=list(dict.fromkeys(notes + feature_notes + stage.inference.rescaling_notes)),
     )
 
 

@@ -13,13 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from boostbench.datasets import limits
-from boostbench.datasets.encoding import MISSING, plain
+from boostbench.datasets.encoding import MISSING, MISSING_WORDS, plain
 from boostbench.datasets.files import File
 from boostbench.datasets.header import Layout, find_layout
-from boostbench.datasets.names import counted, fold, quoted
+from boostbench.datasets.names import counted, fold, listed, quoted
 from boostbench.datasets.source import Source
 from boostbench.datasets.spec import DataSpec
-from boostbench.errors import InputError
+from boostbench.errors import InputError, suggest
 
 BLOCK_BYTES = 4 << 20
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt")
@@ -29,8 +29,10 @@ def delimited(file: File, spec: DataSpec) -> Source:
     layout = find_layout(_first_lines(file, spec), spec.target, spec.header)
     if layout is None:
         raise InputError(f"{file.name} is empty.")
-    notes = [f"Skipped {counted(layout.titles, 'line')} above the header of {file.name}."]
-    notes *= bool(layout.titles)
+    _check_header(layout, file, spec)
+    notes = []
+    if layout.titles:
+        notes.append(f"Skipped {counted(layout.titles, 'line')} above the header of {file.name}.")
 
     def read(columns: list[str]) -> Iterator[pa.Table]:
         with _open(file, spec) as stream:
@@ -43,6 +45,21 @@ def delimited(file: File, spec: DataSpec) -> Source:
                 yield piece.select(columns)
 
     return Source(file.name, layout.names, read, frozenset(layout.names), layout.separator, notes)
+
+
+def _check_header(layout: Layout, file: File, spec: DataSpec) -> None:
+    if spec.header and layout.width != len(layout.names):
+        raise InputError(
+            f"header has {counted(len(spec.header), 'name')}, but the rows of {file.name} have "
+            f"{counted(layout.width, 'cell')}."
+        )
+    if layout.names_are_data and fold(spec.target) not in map(fold, file.partitions):
+        hint = suggest(spec.target, layout.names)
+        raise InputError(
+            f"{file.name} seems to have no header: its first line is {listed(layout.names)}. "
+            f"Name its {counted(len(layout.names), 'column')} in a suite, {quoted(spec.target)} "
+            f'among them: header = ["a", "b", ...].{f" {hint}" if hint.startswith("Did") else ""}'
+        )
 
 
 def _first_lines(file: File, spec: DataSpec) -> list[str]:
@@ -85,7 +102,7 @@ def _pieces(stream: pa.NativeFile, layout: Layout, name: str) -> Iterator[pa.Tab
         ),
         "convert_options": pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(layout.names, pa.string()),
-            null_values=MISSING,
+            null_values=[text for text in MISSING if text not in MISSING_WORDS],
             strings_can_be_null=True,
         ),
     }

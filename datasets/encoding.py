@@ -17,11 +17,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyarrow import fs
 
 Kind = Literal["number", "boolean", "text", "date", "time"]
 Floats = NDArray[np.float64]
+Exact = NDArray[Any]
+"""Floats or, for whole numbers too long for float64, complex numbers: the nearest float64, and the
+remainder as the imaginary part. NumPy sorts those in the order of the whole numbers."""
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", r"\N"]
+# Those of them that a target may use for a class: NA is also North America.
+MISSING_WORDS = ["NA", "N/A", "n/a", "null", "NULL"]
 # These can be real categories, and so are missing only among numbers, dates and booleans.
 PLACEHOLDERS = ["na", "n/a", "n.a.", "nan", "null", "none", "?", "-", "--", "–", ".", "#div/0!"]
 PLACEHOLDERS += ["#value!", "#ref!", "#num!", "#name?", "#null!", "0000-00-00", "-nan"]
@@ -52,6 +58,8 @@ class Column:
     date_format: str = "ISO8601"
     origin: float = 0
     """Dates count days from here: from 1970, float32 could not tell one minute from the next."""
+    knots: list[list[float]] = field(default_factory=list)
+    """Only where float32 would merge the values: see `rescaled`."""
 
     @property
     def level_count(self) -> int | None:
@@ -142,6 +150,8 @@ class Column:
         return {str(int(level)): level for level in padded if str(int(level)) not in levels}
 
     def feature(self, cells: pa.Array) -> NDArray[np.float32]:
+        if self.knots:
+            return narrowed(rescaled(exact(cells, self.values(cells)), self.knots))
         if self.levels is None:
             return narrowed(self.values(cells))
         return narrowed(_floats(pc.index_in(self.known(cells), pa.array(self.levels, pa.string()))))
@@ -155,7 +165,10 @@ class Encoding:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        lists = json.loads(Path(path).read_bytes())
+        """Read the file at a path, or at a URI such as `s3://...`."""
+        files, name = fs.FileSystem.from_uri(path if "://" in str(path) else Path(path).absolute())
+        with files.open_input_stream(name) as stream:
+            lists = json.loads(stream.read())
         return cls(**{key: [Column(**column) for column in lists[key]] for key in lists})
 
     def save(self, path: Path) -> None:
@@ -187,6 +200,36 @@ def group_names(values: list[pa.Array]) -> pa.Array:
 def narrowed(values: Floats) -> NDArray[np.float32]:
     # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
     return values.clip(-LARGEST, LARGEST).astype(np.float32) + np.float32(0)
+
+
+def exact(cells: pa.Array | pa.ChunkedArray, values: Floats) -> Exact:
+    """Add to the cells' values the last digits that float64 has rounded off."""
+    long = np.flatnonzero(np.abs(values) >= 2**53)
+    if not len(long) or pa.types.is_floating((cells := plain(cells)).type):
+        return values
+    text = cells.take(long).cast(pa.string())
+    found = pc.extract_regex(text, r"^\s*[-+]?\d{7,15}(?P<last>\d{9})(?:\.0*)?\s*$")
+    excess = _floats(pc.struct_field(found, "last")) - np.abs(values[long]).clip(max=LARGEST) % 1e9
+    result = values.astype(np.complex128)
+    result.imag[long] = np.nan_to_num((excess + 5e8) % 1e9 - 5e8) * np.sign(values[long])
+    return result
+
+
+def difference(values: Exact, others: Exact) -> Floats:
+    return (values.real - others.real) + (values.imag - others.imag)
+
+
+def rescaled(values: Exact, knots: list[list[float]]) -> Floats:
+    """Move the values near zero, where float32 tells them apart, and keep their order.
+
+    A knot is a value and its remainder. The knots become consecutive whole numbers around zero,
+    with straight lines between them and a slope of 1 outside. So a single knot is subtracted.
+    """
+    points = np.array([complex(*knot) for knot in knots])
+    below = np.maximum(np.searchsorted(points, values, side="right") - 1, 0)
+    widths = np.append(difference(points[1:], points[:-1]), 1)
+    distance = difference(values, points[below])
+    return below - len(points) // 2 + distance / np.where(distance < 0, 1, widths[below])
 
 
 def spell(number: Any) -> str:

@@ -19,6 +19,7 @@ from pyarrow import fs
 
 from boostbench.datasets import cache
 from boostbench.datasets.builtin import NAMES
+from boostbench.datasets.lakes import refuse_lake_tables
 from boostbench.datasets.source import ahead
 from boostbench.errors import InputError, suggest
 from boostbench.redact import redacted, without_secrets
@@ -122,16 +123,13 @@ def files_at(location: str) -> list[File]:
     try:
         system, path = _system(location)
         if system.get_file_info(path).type == fs.FileType.File:
+            refuse_lake_tables(system, [path], location)
             return [File(system, path, PurePosixPath(path).name, location)]
         folder, names = _matches(system, path.rstrip("/"))
     except (OSError, pa.ArrowException) as error:
         cause = without_secrets(str(error), location).splitlines()[0]
         raise InputError(f"cannot open {redacted(location)}: {cause}") from None
-    if any(name.startswith("_delta_log/") for name in names):
-        raise InputError(
-            f"{redacted(location)} is a Delta table, whose files may hold deleted rows. "
-            "Export it as Parquet."
-        )
+    refuse_lake_tables(system, [f"{folder}/{name}" for name in names], location)
     names = sorted((name for name in names if not _is_hidden(name)), key=_natural)
     if not names:
         raise InputError(f"no file at {redacted(location)}.{_hint(location)}")

@@ -11,7 +11,7 @@ from boostbench.datasets.names import fold
 
 SEPARATORS = ",;\t|"
 ROWS = 100
-NUMBER = re.compile(r"[-+]?[\d.,]+")
+NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Layout:
     """Whether spaces stand between a separator and a quote."""
     fit: tuple[bool, bool, int]
     """Greater for the likelier reading."""
+    width: int
+    """How many cells most rows have."""
+    names_are_data: bool = False
+    """Whether the line that was taken for the header looks like one more row."""
 
 
 def find_layout(lines: list[str], target: str, names: list[str] | None) -> Layout | None:
@@ -33,7 +37,10 @@ def find_layout(lines: list[str], target: str, names: list[str] | None) -> Layou
     layouts = [_layout(lines, separator, fold(target), names) for separator in SEPARATORS]
     best = max(filter(None, layouts), key=lambda layout: layout.fit, default=None)
     # Spaces are a last resort, since they also stand inside cells.
-    return _layout(lines, " ", fold(target), names) if best and len(best.names) == 1 else best
+    if best is None or not (best.width != len(best.names) if names else len(best.names) == 1):
+        return best
+    spaced = _layout(lines, " ", fold(target), names)
+    return spaced if spaced and (not names or best.width == 1 or spaced.fit[1]) else best
 
 
 def _layout(
@@ -45,12 +52,37 @@ def _layout(
     padded = rows != _rows(lines, separator, skip_spaces=False)[0]
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     if names:
-        return Layout(separator, names, 0, 0, padded, (True, width == len(names), width))
+        if all(cells[len(names) :] == [""] for cells in rows):
+            names = [*names, f"Unnamed: {len(names)}"]
+        return Layout(separator, names, 0, 0, padded, (True, width == len(names), width), width)
     at = _header(rows, width, target)
     cells = _fitted(rows[at], rows[at + 1 :])
     fit = (_names_target(cells, target), len(cells) == width > 1, len(cells))
     names = [cell or f"Unnamed: {index}" for index, cell in enumerate(cells)]
-    return Layout(separator, names, at, len("".join(lines[: ends[at]]).encode()), padded, fit)
+    start = len("".join(lines[: ends[at]]).encode())
+    is_data = _is_data_row(cells, rows[at + 1 :], target)
+    return Layout(separator, names, at, start, padded, fit, width, is_data)
+
+
+def _is_data_row(cells: list[str], rows: list[list[str]], target: str) -> bool:
+    # pandas names columns 0, 1, 2 and so on, after the empty name of its index.
+    filled = [cell for cell in cells if cell]
+    if len(filled) > 2 and filled in (_numbered(len(filled), 0), _numbered(len(filled), 1)):
+        return False
+    others = [row for row in rows if row != cells]
+    recurs = [any(row[i : i + 1] == [cell] for row in others) for i, cell in enumerate(cells)]
+    like_data = [
+        bool(cell and (again or NUMBER.fullmatch(cell)))
+        for cell, again in zip(cells, recurs, strict=True)
+    ]
+    folded = [fold(cell) for cell in cells]
+    if target not in folded:
+        return 2 * sum(like_data) >= len(filled)
+    return recurs[folded.index(target)] and sum(like_data) == len(filled) > 2
+
+
+def _numbered(count: int, first: int) -> list[str]:
+    return [str(number) for number in range(first, first + count)]
 
 
 def _rows(lines: list[str], separator: str, skip_spaces: bool) -> tuple[list[list[str]], list[int]]:

@@ -18,7 +18,8 @@ from boostbench.datasets.encoding import (
     Unreadable,
     plain,
 )
-from boostbench.datasets.names import quoted
+from boostbench.datasets.names import listed, quoted
+from boostbench.datasets.precision import DistinctSample
 from boostbench.datasets.spec import DataSpec
 from boostbench.errors import InputError
 
@@ -46,6 +47,8 @@ class Inference:
     notes: dict[str, str] = field(default_factory=dict)
     settled: dict[str, Column] = field(default_factory=dict)
     """What an earlier attempt found out too late."""
+    knots: dict[str, list[list[float]]] = field(default_factory=dict)
+    """For the features that an earlier pass found float32 too coarse for."""
 
     def learn_decimal(self, block: pa.Table) -> None:
         columns = (plain(block[name][:1000]) for name in self.untyped & set(block.column_names))
@@ -71,6 +74,18 @@ class Inference:
             return date if _matching(text, r"^\d{4}-\d\d-\d\d") == 1 else column
         number = replace(column, kind="number", decimal=self.decimal or ".")
         return number if name in self.untyped and _fits(number, text) else column
+
+    def rescale(self, name: str, sample: DistinctSample) -> list[list[float]]:
+        """Return the knots that a feature needs, if any, and keep them for the next pass."""
+        if knots := sample.knots():
+            self.knots[name] = knots
+        return knots
+
+    @property
+    def rescaling_notes(self) -> list[str]:
+        if not self.knots:
+            return []
+        return [f"Rescaled {listed(self.knots)}, in the same order: float32 would merge values."]
 
     def has_words(self, cells: pa.Array) -> bool:
         """Tell whether cells that say nothing of their kind, like "none", would be categories."""

@@ -1,23 +1,33 @@
 """From the target's values to a task, classes and labels."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from boostbench.datasets import limits
-from boostbench.datasets.encoding import Column, Floats, spell
-from boostbench.datasets.infer import FEW, Inference
+from boostbench.datasets.encoding import MISSING_WORDS, Column, Floats, exact, plain, spell
+from boostbench.datasets.infer import FEW, Inference, is_readable
 from boostbench.datasets.names import fold, listed, quoted
+from boostbench.datasets.odd_labels import (
+    NO,
+    YES,
+    check_missing_words,
+    check_stray_labels,
+    is_yes_or_no,
+)
+from boostbench.datasets.precision import DistinctSample
 from boostbench.datasets.prepared import Task
 from boostbench.datasets.readers import Dictionary, Reader
 from boostbench.datasets.spec import DataSpec
 from boostbench.errors import InputError, suggest
 
-YES = {"true", "t", "yes", "y", "positive", "pos", "ja", "oui"}
-NO = {"false", "f", "no", "n", "negative", "neg", "nein", "non"}
+# With fewer float32 values than this across a target, rounding is a large part of a model's error.
+TARGET_STEPS = 256
 
 
 class TargetReader(Reader):
@@ -26,6 +36,9 @@ class TargetReader(Reader):
     def __init__(self, name: str, inference: Inference) -> None:
         super().__init__(name, inference)
         self.counts: Counter[float] = Counter()
+        self.missing_words: Counter[str] = Counter()
+        """The cells that were read as missing, but could be a class."""
+        self.distinct = DistinctSample()
         self.dictionary = Dictionary(limits.CLASSES, _too_many(name))
 
     def infer(self, cells: pa.Array) -> Column | None:
@@ -40,12 +53,50 @@ class TargetReader(Reader):
             return Column(self.name, "number", missing=column.missing)
         return column
 
-    def read(self, cells: pa.ChunkedArray) -> Floats:
-        values = super().read(cells)
+    def read(self, cells: pa.ChunkedArray, repeats: NDArray[np.int64] | None = None) -> Floats:
+        """`repeats` is how many rows each cell stands for, if not one."""
+        cells = plain(cells)
+        repeats = np.ones(len(cells), np.int64) if repeats is None else repeats
+        if classes := self.inference.spec.classes:
+            values = self._listed(cells, classes)
+        else:
+            values = super().read(cells)
+            self.distinct.add(exact(cells, values))
+            self._count_missing_words(cells, np.flatnonzero(np.isnan(values)), repeats)
         if len(self.counts) <= limits.CLASSES:
-            distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+            usable = np.isfinite(values)
+            distinct, which = np.unique(values[usable], return_inverse=True)
+            counts = np.bincount(which, repeats[usable]).astype(np.int64)
             self.counts.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
         return values
+
+    def _listed(self, cells: pa.Array, classes: list[str]) -> Floats:
+        """Return the code of each cell that is one of these classes, and NaN for the others."""
+        if self.column is None:
+            if not is_readable(cells.type):
+                raise InputError(f'the target "{self.name}" has the type {cells.type}.')
+            self.column, self.categorical = Column(self.name, "text"), True
+            self.dictionary.codes = {label: i for i, label in enumerate(dict.fromkeys(classes))}
+        codes = self.dictionary.codes
+        alike = {_canonical(label): code for label, code in codes.items()}
+        coded = cells.dictionary_encode()
+        texts = [str(value).strip() for value in coded.dictionary.to_pylist()]
+        known = [codes.get(text, alike.get(_canonical(text))) for text in texts]
+        return pa.array(known, pa.float64()).take(coded.indices).to_numpy(zero_copy_only=False)
+
+    def _count_missing_words(
+        self, cells: pa.Array, rows: NDArray[np.intp], repeats: NDArray[np.int64]
+    ) -> None:
+        if len(rows) and pa.types.is_string(cells.type):
+            text = pc.utf8_trim_whitespace(cells.take(rows)).fill_null("")
+            for word in (w for w in MISSING_WORDS if w not in self.inference.spec.missing):
+                if count := int(repeats[rows][np.asarray(pc.equal(text, word))].sum()):
+                    self.missing_words[word] += count
+
+
+def _canonical(label: str) -> str:
+    """Make 1.0 the same as 1, and YES as yes."""
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", fold(label))
 
 
 @dataclass(frozen=True)
@@ -67,18 +118,35 @@ class Labels:
 
 def decide_labels(reader: TargetReader, spec: DataSpec) -> Labels:
     name, values = reader.name, sorted(reader.counts)
+    for label, code in reader.dictionary.codes.items():
+        if spec.classes and code not in reader.counts:
+            raise InputError(f'classes: no row of "{name}" has the label {quoted(label)}.')
     if not values:
         raise InputError(f'the target "{name}" is empty in every row.')
     notes = [reader.inference.notes[name]] if name in reader.inference.notes else []
-    if reader.categorical:
-        texts = list(reader.dictionary.codes)
+    texts = list(reader.dictionary.codes)
+    if spec.classes:
+        spelled = {value: texts[int(value)] for value in values}
+    elif reader.categorical:
         spelled = _merged({value: texts[int(value)] for value in values}, reader.counts, notes)
     else:
         spelled = {value: spell(value) for value in values}
-    classes = list(dict.fromkeys(spelled.values()))
+    sizes = Counter[str]()
+    for value, label in spelled.items():
+        sizes[label] += reader.counts[value]
+    classes = list(sizes)
+    if reader.categorical:
+        check_missing_words(name, sizes, reader.missing_words)
+    elif len(values) <= limits.CLASSES and (np.diff(reader.distinct.values.real) == 0).any():
+        raise InputError(
+            f'the target "{name}" has numbers that differ only after their 15th digit. '
+            "If they are labels, list them under classes in a suite."
+        )
     if len(classes) == 1:
         raise InputError(f'the target "{name}" is {quoted(classes[0])} in every row.')
     task = spec.task or _task(reader, len(classes), notes)
+    if not spec.task and not spec.classes:
+        check_stray_labels(name, sizes, task, numbers=not reader.categorical)
     if spec.positive is not None and task != "binary":
         raise InputError(f'positive needs a binary task, but "{name}" makes it {task}.')
     if task == "regression":
@@ -89,18 +157,28 @@ def decide_labels(reader: TargetReader, spec: DataSpec) -> Labels:
     if reader.categorical:
         classes.sort(key=lambda label: (fold(label), label))
     if task == "binary":
-        sizes = Counter[str]()
-        for value, label in spelled.items():
-            sizes[label] += reader.counts[value]
         positive = _positive(classes, sizes if reader.categorical else None, spec.positive)
         classes.sort(key=lambda label: label == positive)
     index = {label: i for i, label in enumerate(classes)}
     return Labels(task, classes, {value: index[spelled[value]] for value in values}, notes)
 
 
+def check_precision(name: str, labels: Labels, sample: DistinctSample) -> None:
+    """Refuse a regression whose target the libraries' float32 labels cannot hold."""
+    if labels.task != "regression" or len(sample.values) < 2:
+        return
+    middle, spread = sample.middle_and_spread()
+    if spread < TARGET_STEPS * abs(np.spacing(np.float32(middle))):
+        raise InputError(
+            f'the target "{name}" varies by only about {spread:.3g} around {spell(middle)}. '
+            "XGBoost and LightGBM hold labels as float32, which keeps seven digits. Subtract "
+            f'{spell(middle)} from the column or, if these are labels, set task = "multiclass".'
+        )
+
+
 def _merged(texts: dict[float, str], counts: Counter[float], notes: list[str]) -> dict[float, str]:
     """Give Yes, YES and yes their commonest spelling. Case may matter in `a` or `hId`."""
-    yes_or_no = all(fold(text) in YES | NO for text in texts.values())
+    yes_or_no = is_yes_or_no(texts.values())
 
     def key(text: str) -> str:
         ordinary = text in (text.lower(), text.upper(), text.title(), text.capitalize())
@@ -138,7 +216,7 @@ def _check_count(name: str, task: Task, classes: list[str]) -> None:
     if (task == "binary") != (len(classes) == 2):
         raise InputError(
             f'task = "{task}" does not fit "{name}", which has {len(classes):,} values: '
-            f"{listed(classes)}."
+            f"{listed(classes)}. Change task, or list the labels to keep under classes."
         )
 
 

@@ -8,8 +8,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from boostbench.datasets import limits
-from boostbench.datasets.encoding import LARGEST, Column, Floats, Unreadable, narrowed, plain
+from boostbench.datasets.encoding import (
+    LARGEST,
+    Column,
+    Floats,
+    Unreadable,
+    exact,
+    narrowed,
+    plain,
+    rescaled,
+)
 from boostbench.datasets.infer import Inference, is_readable
+from boostbench.datasets.precision import DistinctSample
 from boostbench.errors import InputError
 
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|row)$|^id[^a-z])|[a-z](Id|ID)$")
@@ -104,6 +114,7 @@ class FeatureReader(Reader):
         super().__init__(name, inference, categorical=categorical)
         self.insisted = insisted
         self.clipped = 0
+        self.distinct = DistinctSample()
         self._values = 0
         self._counts_rows = False
         self._unreadable_type: pa.DataType | None = None
@@ -128,6 +139,11 @@ class FeatureReader(Reader):
         values = self.read(cells)
         self._values += len(values) - int(np.count_nonzero(np.isnan(values)))
         self.clipped += int(np.count_nonzero(np.abs(values) > LARGEST))
+        if self.column is None or self.categorical:
+            return narrowed(values)
+        if self.column.knots:
+            return narrowed(rescaled(exact(cells, values), self.column.knots))
+        self.distinct.add(exact(cells, values))
         return narrowed(values)
 
     def infer(self, cells: pa.Array) -> Column | None:
@@ -137,6 +153,7 @@ class FeatureReader(Reader):
         column = super().infer(cells)
         if column is None or self.categorical:
             return column
+        column = replace(column, knots=self.inference.knots.get(self.name, []))
         values = column.values(cells)
         values = values[np.isfinite(values)]
         if column.kind == "date" and len(values):

@@ -13,6 +13,7 @@ from boostbench.datasets.prepared import Task
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+TEST_RULES = ("test", "latest", "last", "file", "test_from")
 
 
 def as_list(value: Any) -> list[Any]:
@@ -66,8 +67,7 @@ class Split(Table):
 
     @property
     def _test_keys(self) -> list[str]:
-        keys = ("test", "latest", "last", "file", "test_from")
-        return [key for key in keys if getattr(self, key) is not None]
+        return [key for key in TEST_RULES if getattr(self, key) is not None]
 
     @property
     def has_test_rule(self) -> bool:
@@ -113,6 +113,8 @@ class DataSpec(Table):
     target: str
     task: Task | None = None
     positive: str | None = None
+    classes: list[str] | None = Field(None, min_length=2, max_length=limits.CLASSES)
+    """The target's labels. Rows with any other are left out."""
     drop: list[str] = []
     features: list[str] | None = None
     categorical: list[str] = []
@@ -134,7 +136,12 @@ class DataSpec(Table):
     def _label_as_text(cls, value: object) -> object:
         return str(value).lower() if isinstance(value, int | float) else value
 
-    @field_validator("drop", "features", "categorical", "group_by", "missing", mode="before")
+    @field_validator("classes", "missing", mode="before")
+    @classmethod
+    def _labels_as_text(cls, value: object) -> object:
+        return None if value is None else [cls._label_as_text(label) for label in as_list(value)]
+
+    @field_validator("drop", "features", "categorical", "group_by", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
@@ -151,6 +158,8 @@ class DataSpec(Table):
     def _keys_fit_together(self) -> Self:
         if self.synthetic and self.data != "synthetic":
             raise ValueError('the key synthetic needs data = "synthetic"')
+        if self.classes and self.task == "regression":
+            raise ValueError('classes does not go with task = "regression"')
         return self
 
     def anchored(self, folder: Path) -> Self:

@@ -58,6 +58,11 @@ class Assignment:
                 max(len(labels.classes), 1),
             )
 
+    def train_on_valid_rows(self, groups: NDArray[np.bool_]) -> None:
+        """Return the validation rows of the marked groups to their training rows."""
+        for parts, block in self.blocks("group"):
+            parts[(parts == VALID) & groups[groups_of(block)]] = TRAIN
+
     def _hold_out_last(self, rows: int) -> None:
         stop = self.stage.spans["train"].stop
         if rows >= stop:

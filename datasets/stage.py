@@ -1,4 +1,4 @@
-"""The one pass over the source: every cell becomes a number, in a scratch file.
+"""The pass over the source: every cell becomes a number, in a scratch file.
 
 What needs all rows (the task, the split, the categories of the training rows) is settled from that
 file, which is far cheaper to read again than the source.
@@ -135,6 +135,14 @@ def staged(spec: DataSpec, sources: Sources, path: Path) -> Stage:
     main = sources["train"]
     roles = assign_roles(spec, main)
     inference = Inference(spec, main.untyped | {roles.target}, main.separator)
+    stage = _filled(sources, roles, inference, path)
+    for reader in stage.features:
+        inference.rescale(reader.name, reader.distinct)
+    # Only all rows show which columns need rescaling, and by then the scratch file has float32.
+    return _filled(sources, roles, inference, path) if inference.knots else stage
+
+
+def _filled(sources: Sources, roles: Roles, inference: Inference, path: Path) -> Stage:
     while True:
         # Each column can ask for this only once.
         with suppress(StartAgain):

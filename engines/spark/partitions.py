@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from pyarrow import fs
 
 from boostbench.datasets import limits
-from boostbench.datasets.encoding import Column, Floats, plain
+from boostbench.datasets.encoding import Column, Exact, Floats, exact, plain
 from boostbench.datasets.labels import Labels
 from boostbench.datasets.parts import PartWriter
+from boostbench.datasets.precision import DistinctSample
 from boostbench.datasets.prepared import PartName
 from boostbench.datasets.shuffle import Ints
 from boostbench.datasets.spec import Split
@@ -89,6 +90,18 @@ class Plan:
             target, _, usable = self._keys(batch)
             sizes += np.bincount(self.labels.strata(target[usable]), minlength=len(sizes))
         return sizes
+
+    def sample(self, partition: Partition) -> dict[str, Exact]:
+        """Some distinct values of each feature of numbers, and of a regression's target."""
+        columns = [column for column in self.features if column.levels is None]
+        if self.labels.task == "regression":
+            columns.append(self.target)
+        samples = {column.name: DistinctSample() for column in columns}
+        for batch in kept(self.location, partition):
+            for column in columns:
+                cells = batch[column.name]
+                samples[column.name].add(exact(cells, column.values(cells)))
+        return {name: sample.values for name, sample in samples.items()}
 
     def survey(self, partition: Partition) -> list[set[str]]:
         """Each feature's levels in the training rows. A number has one if it has any value."""

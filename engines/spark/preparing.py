@@ -5,7 +5,7 @@ The rows, split and codes are those that the same table, in the same order, gets
 
 import pickle
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,8 +22,9 @@ from pyspark import TaskContext
 from boostbench.datasets import limits
 from boostbench.datasets.encoding import Column, Encoding, Unreadable
 from boostbench.datasets.infer import Inference
-from boostbench.datasets.labels import TargetReader, decide_labels
+from boostbench.datasets.labels import TargetReader, check_precision, decide_labels
 from boostbench.datasets.names import counted
+from boostbench.datasets.precision import DistinctSample
 from boostbench.datasets.prepared import Feature, Part, PartName, Prepared, fingerprint
 from boostbench.datasets.readers import FeatureReader, Reader
 from boostbench.datasets.roles import Roles, assign_roles
@@ -65,7 +66,7 @@ class _Preparation:
 
     def run(self, encoding: Path) -> Prepared:
         self._partitions = self._keep()
-        plan = self._surveyed(self._counted(self._planned()))
+        plan = self._surveyed(self._counted(self._rescaled(self._planned())))
         written = self._each(plan.write)
         Staging(join(self._location, "raw")).clear()
         Encoding(plan.features, []).save(encoding)
@@ -106,11 +107,7 @@ class _Preparation:
         targets = sum((partition.targets for partition in self._partitions), Counter[object]())
         raw = pa.array(list(targets), self._sample[roles.target].type)
         target = TargetReader(roles.target, self._inference)
-        numbers = target.read(pa.chunked_array([raw]))
-        target.counts.clear()
-        for number, count in zip(numbers.tolist(), targets.values(), strict=True):
-            if np.isfinite(number):
-                target.counts[number] += count
+        numbers = target.read(pa.chunked_array([raw]), np.array(list(targets.values()), np.int64))
         labels = decide_labels(target, self._spec)
         assert target.column is not None
         self._notes += labels.notes
@@ -147,6 +144,19 @@ class _Preparation:
         if reader.looks_like_id:
             self._notes.append(f'"{name}" looks like an id. If it is one, list it under drop.')
         return replace(reader.column, levels=[] if reader.categorical else None)
+
+    def _rescaled(self, plan: Plan) -> Plan:
+        samples = defaultdict[str, DistinctSample](DistinctSample)
+        for found in self._each(plan.sample):
+            for name, values in found.items():
+                samples[name].add(values)
+        check_precision(plan.target.name, plan.labels, samples[plan.target.name])
+        features = [
+            replace(column, knots=self._inference.rescale(column.name, samples[column.name]))
+            for column in plan.features
+        ]
+        self._notes += self._inference.rescaling_notes
+        return replace(plan, features=features)
 
     def _counted(self, plan: Plan) -> Plan:
         counts = self._each(plan.count)

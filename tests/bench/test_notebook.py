@@ -41,6 +41,10 @@ def file(tmp_path):
         "zip": random.integers(100, 105, rows),
         "day": pa.array(random.integers(19_000, 19_400, rows).astype(np.int32), pa.date32()),
         "nothing": pa.nulls(rows, pa.float64()),
+        "stamp": np.where(np.arange(rows) < 400, 0, 1_709_251_200 * 10**9 + np.arange(rows)),
+        "ymd": 20240301 + np.arange(rows) % 20,
+        "region": np.array(["NA", "EU", "APAC"])[np.arange(rows) % 3],
+        "stray": np.where(np.arange(rows) == 700, 9, np.arange(rows) % 2),
         "w": random.random(rows),
         "sold": np.where(np.arange(rows) % 50 == 0, None, np.where(x > 0.5, "yes", "no")),
     }
@@ -53,6 +57,7 @@ def file(tmp_path):
     [
         {"target": "sold", "categorical": ["zip"], "split": {"valid": 0.1, "seed": 3}},
         {"target": "a.b", "weight": "w"},
+        {"target": "region", "classes": ["NA", "EU"]},
     ],
 )
 def test_a_dataframe_gets_the_rows_that_its_file_gets(spark, file, keys):
@@ -65,6 +70,20 @@ def test_a_dataframe_gets_the_rows_that_its_file_gets(spark, file, keys):
         for name, part in data.parts.items():
             rows = pd.concat(map(pd.read_parquet, part.files), ignore_index=True)
             pd.testing.assert_frame_equal(rows, pd.read_parquet(expected.parts[name].files[0]))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"target": "region"}, '"NA" in 300 rows'),
+        ({"target": "stray"}, '"9" in 1 row'),
+        ({"target": "ymd", "task": "regression"}, "varies by only"),
+    ],
+)
+def test_a_dataframes_target_is_refused_as_its_files_is(spark, file, keys, message):
+    spec, frame = DataSpec(data=file, **keys), spark.read.parquet(file)
+    with pytest.raises(InputError, match=message), preparing.prepared(frame, spec, None):
+        pass
 
 
 def test_the_session_is_used_and_left_running(spark, file):

@@ -167,3 +167,30 @@ def test_a_decimal_comma_that_shows_only_late_is_understood(small_blocks):
     data = load_text(lines("x;y", *(f"{n};{n % 2}" for n in range(200)), "0,5;1"), "y")
     assert levels(data) == {"x": None}
     assert feature(data, "x")[-1] == 0.5
+
+
+@pytest.mark.parametrize(
+    "form", ["{} {} {}", "  {}   {}  {}", "{} {} {} ", "{},{},{},", "{}\t{}\t{}"]
+)
+def test_header_names_the_columns_whatever_the_separator(form):
+    rows = [(n / 4, n % 7, n % 2) for n in range(40)]
+    text = "".join(form.format(*row) + "\n" for row in rows)
+    clean = load_text("a,b,y\n" + "".join(f"{a},{b},{y}\n" for a, b, y in rows), "y")
+    assert load_text(text, "y", header=["a", "b", "y"]).fingerprint == clean.fingerprint
+    with pytest.raises(InputError, match="header has 5 names"):
+        load_text(text, "y", header=["a", "b", "c", "d", "y"])
+
+
+@pytest.mark.parametrize(
+    ("row", "target"),
+    [("0.000 0.000 {}", "y"), ("1.5e-3,7,{}", "y"), ("red,round,{}", "y"), ("0.25,{},yes", "yes")],
+)
+def test_a_file_without_a_header_is_told_of_the_key(row, target):
+    with pytest.raises(InputError, match=r"seems to have no header.*header = \["):
+        load_text("".join(row.format(n % 2) + "\n" for n in range(20)), target)
+
+
+@pytest.mark.parametrize(("names", "target"), [("0,1,2", "2"), ("2022,2023,2024", "2024")])
+def test_numbers_can_be_the_names_of_columns(names, target):
+    text = f"{names}\n" + "".join(f"{n},{n % 5},{n % 3}\n" for n in range(30))
+    assert len(load_text(text, target).features) == 2

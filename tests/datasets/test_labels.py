@@ -1,7 +1,10 @@
+import json
+
+import pandas as pd
 import pytest
 
 from boostbench.errors import InputError
-from tests.datasets.tables import every_row, load_text, says
+from tests.datasets.tables import every_row, load, load_text, says
 
 
 def labelled(labels, **keys):
@@ -75,3 +78,67 @@ def test_rows_without_a_target_are_left_out_and_counted():
 def test_an_unusable_target_is_refused(labels, keys, message):
     with pytest.raises(InputError, match=message):
         labelled(labels, **keys)
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        (["0", "1"], ["9"]),
+        (["0", "1"], ["2"]),
+        (["0", "1"], ["0.5"]),
+        (["-1", "1"], ["0"]),
+        (["1", "2"], ["99"] * 30),
+        (["0", "1", "2"], ["77"]),
+        (["no", "yes"], ["unknown"]),
+        (["no", "yes"], ["?"] * 30),
+        (["cat", "dog"], ["dgo"]),
+    ],
+)
+def test_a_stray_label_is_named_with_the_keys_that_settle_it(usual, odd):
+    labels = usual * 50 + odd
+    with pytest.raises(InputError) as caught:
+        labelled(labels)
+    assert f'has "{odd[0]}" in {len(odd)} row' in str(caught.value)
+    assert f"classes = {json.dumps(usual)}" in str(caught.value)
+    for keys in ({"classes": usual}, {"missing": odd[:1]}):
+        data = labelled(labels, **keys)
+        assert sorted(data.classes) == usual
+        assert [data.classes[int(label)] for label in every_row(data).label] == usual * 50
+    assert len(labelled(labels, task="multiclass").classes) == len(usual) + 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "task"),
+    [
+        ([0] * 200 + [1] * 80 + [2] * 30 + [3] * 10 + [4, 6], "regression"),
+        (["a", "b", "c"] * 50 + ["d"], "multiclass"),
+        (["yes", "no", "maybe"] * 50, "multiclass"),
+        ([0] * 500 + [1], "binary"),
+        (["yes", "no", "NA"] * 50, "binary"),
+    ],
+)
+def test_counts_and_rare_classes_are_not_stray_labels(labels, task):
+    assert labelled(labels).task == task
+
+
+@pytest.mark.parametrize("others", [["APAC", "EU"], ["EU"]])
+@pytest.mark.parametrize("from_csv", [True, False])
+def test_na_among_classes_is_not_dropped_unasked(others, from_csv, small_blocks):
+    labels = ["NA"] * 70 + others * 20
+
+    def prepared(**keys):
+        frame = pd.DataFrame({"x": range(len(labels)), "y": labels})
+        return labelled(labels, **keys) if from_csv else load(frame, "y", **keys)
+
+    with pytest.raises(InputError, match=r'"NA" in 70 rows.*classes = .*missing = \["NA"\]'):
+        prepared()
+    data = prepared(classes=[*others, "NA"])
+    assert [data.classes[int(label)] for label in every_row(data).label] == labels
+    if len(others) > 1:
+        assert prepared(missing=["NA"]).classes == others
+
+
+def test_listed_classes_match_any_spelling_and_must_occur():
+    assert list(every_row(labelled(["1.0", "0", "7"] * 2, classes=[0, 1])).label) == [1, 0, 1, 0]
+    with pytest.raises(InputError, match='no row of "y" has the label "yse"'):
+        labelled(["yes", "no"] * 5, classes=["yse", "no"])

@@ -1,5 +1,7 @@
 import gzip
 import hashlib
+import io
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -7,18 +9,30 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import numpy as np
 import pytest
 
+from boostbench import training_job
 from boostbench.datasets import cache
 from boostbench.datasets.bundled import DOWNLOADS
+from boostbench.datasets.encoding import Encoding
 from boostbench.errors import InputError
 from boostbench.redact import redacted
 from tests.datasets.tables import customers, levels, load, part
+from tests.datasets.test_lakes import LOGS, PATHS
 
 CSV = customers().to_csv(index=False).encode()
 SECRET = "hunter2secret"
 
 
+def unchunked(stream):
+    body = b""
+    while size := int(stream.readline(), 16):
+        body += stream.read(size)
+        stream.readline()
+    stream.readline()
+    return body
+
+
 class Files(BaseHTTPRequestHandler):
-    """A web server that is also as much of S3 as a reader needs: ranges and listings."""
+    """A web server that is also as much of S3 as these tests need: ranges, listings, uploads."""
 
     def do_GET(self):
         url = urlsplit(self.path)
@@ -41,10 +55,35 @@ class Files(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def do_PUT(self):
+        # HTTP's chunks hold a stream in S3's own chunks.
+        body = unchunked(io.BytesIO(unchunked(self.rfile)))
+        self.server.files[unquote(urlsplit(self.path).path)] = body
+        self.reply(b"")
+
+    def do_POST(self):
+        """Start or finish an upload, which has one part."""
+        self.rfile.read(int(self.headers["Content-Length"] or 0))
+        tag = f"{'Complete' if 'uploadId' in self.path else 'Initiate'}MultipartUploadResult"
+        self.reply(f"<{tag}><UploadId>1</UploadId></{tag}>".encode())
+
+    def reply(self, body):
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", "1")
+        self.end_headers()
+        self.wfile.write(body)
+
     def listing(self, bucket, prefix):
         sizes = {p.removeprefix(f"/{bucket}/"): len(b) for p, b in self.server.files.items()}
         keys = [key for key in sizes if key.startswith(prefix)]
-        items = "".join(f"<Contents><Key>{k}</Key><Size>{sizes[k]}</Size></Contents>" for k in keys)
+        below = {key: key.removeprefix(prefix).partition("/") for key in keys}
+        files = [key for key, (_, slash, _) in below.items() if not slash]
+        folders = {f"{prefix}{name}/" for name, slash, _ in below.values() if slash}
+        items = "".join(
+            f"<Contents><Key>{k}</Key><Size>{sizes[k]}</Size></Contents>" for k in files
+        )
+        items += "".join(f"<CommonPrefixes><Prefix>{f}</Prefix></CommonPrefixes>" for f in folders)
         return (
             f"<ListBucketResult><KeyCount>{len(keys)}</KeyCount>{items}</ListBucketResult>".encode()
         )
@@ -159,3 +198,24 @@ def test_airline_tests_on_its_own_file(server, monkeypatch):
     data = load("airline", "dep_delayed_15min")
     assert (data.classes, data.parts["train"].rows, data.parts["test"].rows) == (["N", "Y"], 10, 2)
     assert list(levels(data).values()) == [2, 2, 2, None, 2, 2, 2, None]
+
+
+@pytest.mark.parametrize("kind", LOGS)
+def test_a_lake_table_in_an_object_store_is_refused(server, kind):
+    server.files = {f"/bucket/lake/t/{LOGS[kind]}": b"{}"}
+    server.files["/bucket/lake/t/data/k=1/old.parquet"] = customers().to_parquet()
+    options = f"scheme=http&region=us-east-1&endpoint_override={server.host}"
+    for path in PATHS:
+        with pytest.raises(InputError, match=f"{kind} table") as caught:
+            load(f"s3://key:{SECRET}@bucket/{path}?{options}")
+        assert SECRET not in str(caught.value)
+
+
+def test_a_training_jobs_encoding_is_kept_in_an_object_store(server):
+    server.files = {}
+    options = f"scheme=http&region=us-east-1&endpoint_override={server.host}"
+    staging = f"s3://key:{SECRET}@bucket/staging?{options}"
+    job = training_job(customers(), target="churned", library="xgboost", workers=1, staging=staging)
+    shutil.rmtree(cache.root())
+    assert job.data.encoding.startswith(job.staging.partition("?")[0])
+    assert Encoding.load(job.data.encoding).features(customers()).shape == (200, 5)

@@ -193,3 +193,27 @@ def test_a_split_that_does_not_fit_the_rows_is_refused(split, message):
 def test_keys_that_contradict_each_other_are_refused(keys):
     with pytest.raises(ValidationError):
         Split(**keys)
+
+
+@pytest.mark.parametrize("group_by", [[], ["shop"]])
+@pytest.mark.parametrize(
+    "split",
+    [
+        {},
+        {"test": 0.3, "seed": 5},
+        {"last": 50},
+        {"latest": "calls"},
+        {"by": "signup", "test_from": "2024-04-01"},
+        {"file": "test.csv"},
+    ],
+)
+def test_a_validation_share_leaves_the_test_rows_as_they_are(split, group_by):
+    # Groups so small that a validation row can be the only one of its class.
+    frame = customers().assign(shop=np.arange(200) % 30)
+    frame[:60].to_csv("test.csv", index=False)
+    without, added = (
+        rows_of(load(frame, split=split | valid, group_by=group_by, rows=140))
+        for valid in ({}, {"valid": 0.2})
+    )
+    assert added["test"] == without["test"]
+    assert sorted(added["train"] + added["valid"]) == sorted(without["train"])
