@@ -2,30 +2,40 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from boostbench import parity
+from boostbench.model_checks import Evidence
 from boostbench.reports.lineup import described
 from boostbench.reports.matching import Likeness, Match, Run
 from boostbench.reports.results import Cell, Noise
+from boostbench.scoring import values
+
+_UNCHECKED = Evidence(doubt="Without the training rows, the work cannot be checked.")
 
 
 def likeness(match: Match) -> Likeness:
     sides = (match.run, match.cell), (match.base_run, match.base)
-    metric = described(match.base_run.results, match.base).metric
+    workload = described(match.base_run.results, match.base)
     rows, outcomes = [], []
     for run, cell in sides:
         try:
-            folder = _folder(run, cell)
-            rows.append(pq.read_table(folder / str(cell.predictions)).drop_columns("prediction"))
-            outcomes.append(parity.Outcome.stored(cell, folder, metric))
+            table = pq.read_table(_folder(run, cell) / str(cell.predictions))
+            predictions = [values(table["prediction"])]
         except (OSError, KeyError, pa.ArrowInvalid):
             return Likeness(match, None, f"The predictions of {run.name} cannot be read.")
+        rows.append(table.select([n for n in ("row", "label", "model") if n in table.schema.names]))
+        trained = cell.rows.train if cell.rows else None
+        outcomes.append(
+            parity.Outcome(predictions, cell.metrics.get(workload.metric), trained, cell.trees)
+        )
     if not rows[0].equals(rows[1]):
         return Likeness(match, None, "The two did not predict the same rows with as many models.")
     noise = _noise(match)
-    found = parity.judge(outcomes[0], outcomes[1], [noise] if noise else [])
+    refits = [parity.Distance(noise, np.array([noise.distance]))] if noise else []
+    found = parity.Rule(workload).judge(outcomes[0], outcomes[1], lambda _: _UNCHECKED, refits)
     # A run measures noise only as far as it needs to, which may be too little to condemn by.
     settled = outcomes[0].rows != outcomes[1].rows or (noise and noise.refits >= parity.REFITS)
     if found.verdict == "different" and not settled:

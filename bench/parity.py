@@ -1,27 +1,28 @@
 """Whether two engines trained the same model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from math import isclose
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from boostbench.metrics import Array
-from boostbench.reports.results import Cell, Noise, Parity
-from boostbench.scoring import values
+from boostbench.model_checks import Evidence
+from boostbench.reports import words
+from boostbench.reports.results import Noise, Parity, Workload
 
-TOLERANCE = 1e-6
-# Boosting is chaotic: any small change moves single predictions about as far as a real mistake
-# does. So both predictions and metric are held against the largest move in this many refits.
+# Of the predictions' size. But predictions near 1,000,000 that vary by 1 are held to their spread.
+TOLERANCE, SPREAD_TOLERANCE = 1e-6, 1e-3
+# Boosting is chaotic: any small change moves single predictions far. So both the predictions and
+# the metric are held against their largest move in this many refits of the reference.
 REFITS = 5
-# On flights, other bins gave 0.8 and 0.1 times that. One level less gave 1.2 and 4.3 times, half
-# of the rows 1.5 and 4.0, and three times the learning rate 2.1 and 3.4.
 DISTANCE_LIMIT = 1.5
 GAP_LIMIT = 2
+# One of many models has few test rows, and there are many chances of a miss.
+MODEL_DISTANCE_LIMIT = 3
 # The largest of five is itself a matter of luck. A cell that misses the limits by less than this
-# factor gets more refits, which spares the same model and saves none of those mistakes.
-NARROWLY = 1.5
+# factor gets more refits.
+NARROWLY = 2
 MOST_REFITS = 15
 
 
@@ -29,74 +30,150 @@ MOST_REFITS = 15
 class Outcome:
     """What a fit came to. None is "unknown"."""
 
-    prediction: Array
+    predictions: Sequence[Array]
+    """Those of each model."""
     metric: float | None
     rows: int | None = None
     trees: int | None = None
 
-    @classmethod
-    def stored(cls, cell: Cell, folder: Path, metric: str) -> "Outcome":
-        column = pq.read_table(folder / str(cell.predictions), columns=["prediction"])[0]
-        rows = cell.rows.train if cell.rows else None
-        return cls(values(column), cell.metrics.get(metric), rows, cell.trees)
 
+@dataclass(frozen=True)
+class Distance:
+    """How far one fit is from another, or the furthest of several."""
 
-def judge(ours: Outcome, reference: Outcome, refits: Iterable[Noise]) -> Parity:
-    """`refits` is the noise seen so far after each refit. It is read only as far as needed."""
-    difference = np.abs(ours.prediction - reference.prediction)
-    apart = between(ours, reference)
-    parity = Parity(
-        verdict="identical", max_abs_diff=difference.max(), distance=apart.distance, gap=apart.gap
-    )
-    if (difference <= TOLERANCE * np.maximum(1, np.abs(reference.prediction))).all():
-        return parity
-    parity.verdict = "different"
-    if None not in (ours.rows, reference.rows) and ours.rows != reference.rows:
-        parity.reason = (
-            f"It trained on {ours.rows:,} rows, and the reference on {reference.rows:,}."
+    overall: Noise
+    by_model: Array
+
+    def widened(self, other: "Distance") -> "Distance":
+        a, b = self.overall, other.overall
+        overall = Noise(
+            distance=max(a.distance, b.distance),
+            gap=max(a.gap, b.gap),
+            trees=max(a.trees, b.trees),
+            refits=a.refits + b.refits,
         )
-        return parity
-    parity.reason = "Its predictions differ, and training noise could not be measured."
-    for parity.noise in refits:
-        # Noise only grows with more refits, so the first that covers the difference settles it.
-        if not (reason := _beyond(apart, parity.noise, ours, reference)):
-            return parity.model_copy(update={"verdict": "equivalent", "reason": None})
-        parity.reason = reason
-        if parity.noise.refits >= REFITS and _beyond(
-            apart, parity.noise, ours, reference, NARROWLY
-        ):
-            break
-    return parity
+        return Distance(overall, np.maximum(self.by_model, other.by_model))
 
 
-def between(one: Outcome, other: Outcome) -> Noise:
-    return Noise(
-        distance=np.sqrt(np.square(one.prediction - other.prediction).mean()),
+@dataclass(frozen=True)
+class Rule:
+    """Judges the fits of one workload."""
+
+    workload: Workload
+    names: Sequence[str] = ("",)
+    """Of the models."""
+    patience: int = 0
+    """The trees that early stopping waits for. Its best round moves by as many through rounding."""
+
+    def judge(
+        self,
+        ours: Outcome,
+        reference: Outcome,
+        check_models: Callable[[list[int]], Evidence],
+        refits: Iterable[Distance],
+    ) -> Parity:
+        """`check_models` gets the numbers of the models that are not identical.
+
+        `refits` is the noise seen so far after each refit. It is read only as far as needed.
+        """
+        pairs = list(zip(ours.predictions, reference.predictions, strict=True))
+        apart = between(ours, reference)
+        parity = Parity(
+            verdict="identical",
+            max_abs_diff=max(np.abs(a - b).max(initial=0) for a, b in pairs),
+            distance=apart.overall.distance,
+            gap=apart.overall.gap,
+        )
+        if ours.metric is not None and reference.metric is not None:
+            change = 0 if isclose(ours.metric, reference.metric) else ours.metric - reference.metric
+            parity.gain = change if self.workload.higher_is_better else -change
+        if not (changed := [n for n, pair in enumerate(pairs) if not self._identical(*pair)]):
+            return parity
+        if None not in (ours.rows, reference.rows) and ours.rows != reference.rows:
+            rows = f"It trained on {ours.rows:,} rows, and the reference on {reference.rows:,}."
+            return self._different(parity, {None: rows})
+        if (evidence := check_models(changed)).faults:
+            return self._different(parity, evidence.faults)
+        faults: dict[int | None, str] = {None: "Its predictions differ."}
+        for noise in refits:
+            parity.noise = noise.overall
+            # Noise only grows with more refits, so the first that covers the difference settles it.
+            if not (faults := self._beyond(apart, noise, ours, reference)):
+                parity.verdict = "unverified" if evidence.doubt else "equivalent"
+                parity.reason = evidence.doubt
+                return parity
+            if noise.overall.refits >= REFITS and self._beyond(
+                apart, noise, ours, reference, NARROWLY
+            ):
+                break
+        return self._different(parity, faults)
+
+    def _identical(self, ours: Array, theirs: Array) -> bool:
+        if not len(theirs):
+            return True
+        size = np.maximum(np.abs(theirs), _rms(theirs)) if self.workload.task == "regression" else 1
+        tolerance = np.minimum(TOLERANCE * size, SPREAD_TOLERANCE * np.ptp(theirs) or np.inf)
+        return bool((np.abs(ours - theirs) <= tolerance).all())
+
+    def _beyond(
+        self, apart: Distance, noise: Distance, ours: Outcome, reference: Outcome, slack: float = 1
+    ) -> dict[int | None, str]:
+        """What noise does not explain: by the model's number, or under None for the whole cell."""
+        found, usual = apart.overall, noise.overall
+        # The count varies only where training stops by itself. Elsewhere it has to be the same.
+        if found.trees > slack * max(GAP_LIMIT * usual.trees, self.patience):
+            return {None: f"It has {ours.trees:,} trees, and the reference {reference.trees:,}."}
+        if len(self.names) > 1:
+            each = _with_floor(noise.by_model, reference)
+            far = np.flatnonzero(apart.by_model > slack * MODEL_DISTANCE_LIMIT * each).tolist()
+            if far:
+                return {n: _too_far("predictions are", apart.by_model[n], each[n]) for n in far}
+        if found.distance > slack * DISTANCE_LIMIT * usual.distance:
+            return {None: _too_far("predictions are", found.distance, usual.distance)}
+        # On a tiny test set the metric moves in steps of about one row's worth, or not at all.
+        step = abs(reference.metric or 0) / sum(map(len, reference.predictions))
+        if found.gap > slack * GAP_LIMIT * max(usual.gap, step):
+            return {None: _too_far("metric is", found.gap, usual.gap)}
+        return {}
+
+    def _different(self, parity: Parity, faults: dict[int | None, str]) -> Parity:
+        numbers = [number for number in faults if number is not None]
+        reason = faults[numbers[0] if numbers else None]
+        models = [self.names[number] for number in numbers] if len(self.names) > 1 else []
+        if models:
+            reason = (
+                f"{len(models):,} of {len(self.names):,} models differ: {words.listing(models)}. "
+                f"For {models[0]}: {reason}"
+            )
+        if parity.gain is not None:
+            reason += f" Its {words.gain(self.workload.metric, parity.gain)}."
+        update = {"verdict": "different", "reason": reason, "models": models}
+        return parity.model_copy(update=update)
+
+
+def between(one: Outcome, other: Outcome) -> Distance:
+    pairs = zip(one.predictions, other.predictions, strict=True)
+    by_model = np.array([_rms(a - b) for a, b in pairs])
+    sizes = [len(prediction) for prediction in one.predictions]
+    overall = Noise(
+        distance=np.sqrt(np.average(np.square(by_model), weights=sizes)),
         gap=0 if one.metric is None or other.metric is None else abs(one.metric - other.metric),
         trees=0 if one.trees is None or other.trees is None else abs(one.trees - other.trees),
         refits=1,
     )
+    return Distance(overall, by_model)
 
 
-def widest(seen: Noise, further: Noise) -> Noise:
-    return Noise(
-        distance=max(seen.distance, further.distance),
-        gap=max(seen.gap, further.gap),
-        trees=max(seen.trees, further.trees),
-        refits=seen.refits + further.refits,
-    )
+def _with_floor(noise: Array, reference: Outcome) -> Array:
+    """Each model's noise, but no less than the typical model's for its spread of predictions."""
+    spreads = np.array([each.std() if len(each) else 0 for each in reference.predictions])
+    shares = noise[spreads > 0] / spreads[spreads > 0]
+    return np.maximum(noise, np.median(shares) * spreads) if len(shares) else noise
 
 
-def _beyond(
-    apart: Noise, noise: Noise, ours: Outcome, reference: Outcome, slack: float = 1
-) -> str | None:
-    # The count varies only where training stops by itself. Elsewhere it has to be the same.
-    if apart.trees > slack * GAP_LIMIT * noise.trees:
-        return f"It has {ours.trees:,} trees, and the reference {reference.trees:,}."
-    if apart.distance > slack * DISTANCE_LIMIT * noise.distance:
-        return f"Its predictions are {apart.distance:.3g} off; noise is {noise.distance:.3g}."
-    # On a tiny test set the metric moves in steps of about one row's worth, or not at all.
-    step = abs(reference.metric or 0) / len(reference.prediction)
-    if apart.gap > slack * GAP_LIMIT * max(noise.gap, step):
-        return f"Its metric is {apart.gap:.3g} off; noise is {noise.gap:.3g}."
-    return None
+def _rms(values: Array) -> float:
+    return float(np.sqrt(np.square(values).mean())) if len(values) else 0
+
+
+def _too_far(what: str, distance: float, noise: float) -> str:
+    return f"Its {what} {distance:.3g} from the reference's, where training noise is {noise:.3g}."

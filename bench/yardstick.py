@@ -1,21 +1,35 @@
 """Judges cells against their reference, which is refitted as often as that takes."""
 
+import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow.parquet as pq
 
 from boostbench import parity
 from boostbench.datasets.prepared import Prepared
 from boostbench.datasets.thin import thin
-from boostbench.engines.job import Recipe
+from boostbench.engines.job import Job, Recipe
+from boostbench.engines.libraries import SUFFIXES
+from boostbench.metrics import Array
+from boostbench.model_checks import Evidence, ModelChecks, Pair, trees_a_round
+from boostbench.parity import Distance, Outcome
 from boostbench.process import CellError
-from boostbench.reports.results import Cell, Noise, Parity
+from boostbench.reports.results import Cell, Parity
 from boostbench.sampler import Taken
-from boostbench.scoring import BadPredictions, Scorer
+from boostbench.scoring import BadPredictions, Scorer, values
 from boostbench.work import Work
 
 Fit = Callable[[Prepared, list[Recipe], Scorer], AbstractContextManager[Taken]]
+# A refit makes its bins from another sample, of this share of the reference's.
+BIN_SHARE = 0.5
+# Sharding changes rounding and LightGBM's estimates of row counts, which no parameter imitates.
+# Leaving out a few rows does: where bins and seeds change nothing, it is the only source of noise.
+ROW_SHARE = 0.99
 
 
 class RefitError(CellError):
@@ -24,38 +38,99 @@ class RefitError(CellError):
 
 class Yardstick:
     def __init__(self, cell: Cell, work: Work, folder: Path, scratch: Path, fit: Fit) -> None:
+        """`cell` is the reference, and `fit` has its engine take an untimed sample."""
         self._cell, self._work, self._folder = cell, work, folder
         self._scratch, self._fit = scratch, fit
-        self._noise: list[Noise] = []
+        self._noise: Distance | None = None
+
+    @cached_property
+    def _job(self) -> Job:
+        recipes = {str(name): each for name, each in self._work.recipes.items()}[self._cell.library]
+        return self._work.outline.model_copy(
+            update={"library": self._cell.library, "recipes": recipes}
+        )
 
     def judge(self, cell: Cell, folder: Path) -> Parity:
-        metric = self._work.metric.name
-        own = parity.Outcome.stored(self._cell, self._folder, metric)
-        return parity.judge(parity.Outcome.stored(cell, folder, metric), own, self._noises(own))
+        units = self._job.units()
+        patience = trees_a_round(self._job) * max(unit.recipe.early_stopping or 0 for unit in units)
+        rule = parity.Rule(self._work.record(), [unit.name for unit in units], patience)
+        ours, theirs = self._stored(cell, folder), self._stored(self._cell, self._folder)
+        check_models = partial(self._evidence, cell, folder, ours, theirs)
+        return rule.judge(ours, theirs, check_models, self._refits(theirs))
 
-    def _noises(self, own: parity.Outcome) -> Iterator[Noise]:
-        yield from self._noise[-1:]
-        while len(self._noise) < parity.MOST_REFITS:
+    def _stored(self, cell: Cell, folder: Path) -> Outcome:
+        column = pq.read_table(folder / str(cell.predictions), columns=["prediction"])[0]
+        metric, rows = cell.metrics.get(self._work.metric.name), cell.rows and cell.rows.train
+        return Outcome(self._by_model(values(column)), metric, rows, cell.trees)
+
+    def _by_model(self, prediction: Array) -> list[Array]:
+        sizes = [len(self._job.span("test", unit)) for unit in self._job.units()]
+        return np.split(prediction, np.cumsum(sizes)[:-1])
+
+    def _evidence(
+        self, cell: Cell, folder: Path, ours: Outcome, theirs: Outcome, numbers: list[int]
+    ) -> Evidence:
+        if not (cell.model and self._cell.model):
+            who = "The reference" if cell.model else "It"
+            return Evidence(doubt=f"{who} returned no model, so the work cannot be checked.")
+        checks, units, unrelated = ModelChecks(self._job), self._job.units(), []
+
+        def pairs(files: list[Callable[[int], bytes]]) -> Iterator[Pair]:
+            for unit in (units[number] for number in numbers):
+                own, expected = (
+                    checks.model(file(unit.number), unit, outcome.predictions[unit.number])
+                    for file, outcome in zip(files, (ours, theirs), strict=True)
+                )
+                if own and expected:
+                    yield Pair(unit, own, expected)
+                else:
+                    unrelated.append(unit)
+
+        with ExitStack() as stack:
+            paths = folder / cell.model, self._folder / self._cell.model
+            evidence = checks.evidence(pairs([self._opened(path, stack) for path in paths]))
+        if unrelated:
+            evidence.doubt = "The returned model does not give these predictions from these rows."
+        return evidence
+
+    def _opened(self, path: Path, stack: ExitStack) -> Callable[[int], bytes]:
+        """Return what reads a cell's model by its number."""
+        if not self._job.many:
+            return lambda _: path.read_bytes()
+        archive = stack.enter_context(zipfile.ZipFile(path))
+        return lambda number: archive.read(f"{number}{SUFFIXES[self._job.library]}")
+
+    def _refits(self, own: Outcome) -> Iterator[Distance]:
+        """Refit as often as the reader goes on, and yield how far the refits so far have moved."""
+        if self._noise:
+            yield self._noise
+        while (done := self._noise.overall.refits if self._noise else 0) < parity.MOST_REFITS:
             try:
-                moved = parity.between(self._refit(len(self._noise) + 1), own)
+                moved = parity.between(self._refit(done + 1), own)
             except (CellError, BadPredictions) as error:
                 raise RefitError("failed", f"Refitting the reference failed: {error}") from None
-            self._noise.append(parity.widest(self._noise[-1], moved) if self._noise else moved)
-            yield self._noise[-1]
+            self._noise = self._noise.widened(moved) if self._noise else moved
+            yield self._noise
 
-    def _refit(self, seed: int) -> parity.Outcome:
-        work = self._work
+    def _refit(self, seed: int) -> Outcome:
+        work, job = self._work, self._job
+        rows = max(len(job.span("train", unit)) for unit in job.units())
         recipes = [
-            r.model_copy(update={"params": {**r.params, "seed": r.params.get("seed", 0) + seed}})
-            for library, each in work.recipes.items()
-            for r in each
-            if library == self._cell.library
+            recipe.model_copy(
+                update={
+                    "params": recipe.params | {"seed": recipe.params.get("seed", 0) + seed},
+                    "bin_sample": max(1, int(min(rows, recipe.bin_sample) * BIN_SHARE)),
+                }
+            )
+            for recipe in job.recipes
         ]
         self._scratch.mkdir(parents=True, exist_ok=True)
         with (
             TemporaryDirectory(dir=self._scratch) as folder,
-            self._fit(thin(work.data, seed, Path(folder)), recipes, work.scorer) as taken,
+            self._fit(
+                thin(work.data, seed, Path(folder), ROW_SHARE), recipes, work.scorer
+            ) as taken,
         ):
             metric = work.scorer.score(taken.prediction).metrics[work.metric.name]
-        trees = sum(taken.account.trees.values()) or None
-        return parity.Outcome(taken.prediction, metric, trees=trees)
+        count = sum(taken.account.trees.values()) or None
+        return Outcome(self._by_model(taken.prediction), metric, trees=count)

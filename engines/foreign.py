@@ -43,7 +43,4 @@ def account(job: Job, model: Any) -> Account:
     if len(models) != len(job.units()):
         return Account(caveats=["Its training rows and trees cannot be counted."])
     outputs.put_models(job, 0, [(number, one.dump()) for number, one in enumerate(models)])
-    return Account(
-        trees={number: one.trees for number, one in enumerate(models)},
-        caveats=["Its training rows cannot be counted."],
-    )
+    return Account(trees={number: one.trees for number, one in enumerate(models)})

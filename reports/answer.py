@@ -4,15 +4,26 @@ from collections import Counter
 from collections.abc import Sequence
 
 from boostbench.reports import scaling, speed, stats, words
-from boostbench.reports.lineup import Lineup, cell_title, crowded, heat, lineups, scored, verdict
+from boostbench.reports.lineup import (
+    Lineup,
+    cell_title,
+    crowded,
+    described,
+    heat,
+    lineups,
+    scored,
+    verdict,
+)
 from boostbench.reports.results import Cell, Results
 
 VERDICTS = {
     "different": "different",
     None: "not checked",
+    "unverified": "unverified (close, but the work could not be checked)",
     "identical": "identical",
     "equivalent": "equivalent (within training noise)",
 }
+MOST_GAINS = 3
 ENDINGS = {
     "failed": "failed",
     "timeout": "timed out",
@@ -62,12 +73,25 @@ def sameness(results: Results) -> list[str]:
         return [f"The models{which} are the same: predictions are identical on {engines}."]
     if found["different"]:
         lead = "The models are not all the same, and a different one is not ranked"
-    elif found[None]:
+    elif found[None] or found["unverified"]:
         lead = "The models were not all checked"
     else:
         lead = "The models agree"
     parts = [f"{VERDICTS[word]} on {_where(some, cells)}" for word, some in found.items() if some]
-    return [f"{lead}. Against {reference}, they are {'; '.join(parts)}."]
+    said = f"{lead}. Against {reference}, they are {'; '.join(parts)}."
+    return [" ".join([said, *_gains(results, found["different"])])]
+
+
+def _gains(results: Results, cells: Sequence[Cell]) -> list[str]:
+    """By how much the metric of each different model is better or worse."""
+    said = [
+        f"On {cell_title(cell)}, {words.gain(described(results, cell).metric, cell.parity.gain)}."
+        for cell in cells
+        if cell.parity and cell.parity.gain is not None
+    ]
+    if len(said) <= MOST_GAINS:
+        return said
+    return [*said[:MOST_GAINS], "The section on parity has the others."]
 
 
 def _where(some: Sequence[Cell], every: Sequence[Cell]) -> str:

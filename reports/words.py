@@ -47,6 +47,13 @@ def metric(name: str) -> str:
     return METRICS.get(name, name)
 
 
+def gain(name: str, amount: float) -> str:
+    """How a metric compares, as `AUC is 0.013 worse`."""
+    if not amount:
+        return f"{metric(name)} is the same"
+    return f"{metric(name)} is {digits(abs(amount), 2)} {'better' if amount > 0 else 'worse'}"
+
+
 def times(factor: float) -> str:
     return f"{factor:.2f}×" if 0.1 <= factor < 10 else f"{digits(factor, 2 + (factor > 1))}×"
 

@@ -77,7 +77,7 @@ def _cold(lineup: Lineup) -> str:
 def _models(lineup: Lineup) -> Value:
     """The worst verdict and, unless all engines have it, whose it is."""
     cells = [c for c in lineup.cells if c.status == "ok" and c is not lineup.reference]
-    for word in ("different", None, "equivalent", "identical"):
+    for word in ("different", None, "unverified", "equivalent", "identical"):
         if engines := [cell.engine for cell in cells if verdict(cell) == word]:
             entry = entries.judgement(word)
             whose = f" on {words.listing(engines)}" * (len(engines) < len(cells))

@@ -10,9 +10,10 @@ from boostbench.reports.results import Parity
 from boostbench.reports.sections.sheet import Panel, Sheet
 
 VERDICTS = (
-    "Identical: no prediction differs by more than a millionth. Equivalent: the same rows and "
-    "number of trees, and about as close as training noise, which is measured by refitting the "
-    "reference on 95% of its rows. Different: neither."
+    "Identical: no prediction differs by more than a millionth of its size. Equivalent: the model "
+    "shows the same rows, trees, depth and learning rate, and its predictions are within training "
+    "noise, which is measured by refitting the reference with other bins and seeds. Unverified: "
+    "within that noise, but the work could not be checked. Different: none of these."
 )
 
 

@@ -86,7 +86,7 @@ def test_bad_input_exits_2_and_writes_nothing(arguments, boostbench, tmp_path):
     ("changes", "fields", "refits", "verdict"),
     [
         ({}, {}, 0, "identical"),
-        ({"shift": 0.001}, {}, 1, "equivalent"),
+        ({"shift": 0.001}, {}, 1, "unverified"),
         ({"shift": 0.1}, {}, 5, "different"),
         ({"shift": 0.1}, {}, 1, "not identical"),
         ({"shift": 0.001}, {}, 0, "not identical"),

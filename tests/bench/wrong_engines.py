@@ -1,23 +1,31 @@
 """Engines that make the mistakes which the harness has to notice."""
 
 import numpy as np
+from parity_variants import Variant
 
 from boostbench.engines.local import LocalEngine
 from boostbench.engines.settings import Settings
 
 
-class Altered(LocalEngine):
-    def __init__(self, params=None, share=1.0, bin_sample=None):
+class HalfTheRows(LocalEngine):
+    def __init__(self):
         super().__init__(Settings(type="local"))
-        self._params, self._share, self._bin_sample = params or {}, share, bin_sample
 
     def fit(self, job):
-        [recipe], train = job.recipes, job.data.parts["train"]
-        changes = {"params": recipe.params | self._params}
-        recipe = recipe.model_copy(update=changes | {"bin_sample": self._bin_sample or 10**6})
-        train = train.model_copy(update={"rows": int(train.rows * self._share)})
+        train = job.data.parts["train"]
+        train = train.model_copy(update={"rows": train.rows // 2})
         data = job.data.model_copy(update={"parts": job.data.parts | {"train": train}})
-        super().fit(job.model_copy(update={"recipes": [recipe], "data": data}))
+        super().fit(job.model_copy(update={"data": data}))
+
+
+class Hidden(Variant):
+    """Keeps its booster where the harness does not look."""
+
+    def fit(self, job):
+        return {"booster": super().fit(job)}
+
+    def predict(self, job, model):
+        return super().predict(job, model["booster"])
 
 
 class Forgetful:
