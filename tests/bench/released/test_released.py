@@ -1,0 +1,131 @@
+"""What a release wrote still opens, and its models predict as before. See `make.py`."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import mlflow
+import mlflow.db
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from boostbench import Results
+from boostbench.cli import app
+from boostbench.datasets.encoding import Encoding
+from boostbench.locate import locate
+from boostbench.tracking.predictor import Predictor
+from tests.bench.released.make import ROOT, move_store
+
+
+@pytest.fixture(
+    autouse=True, params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda p: p.name
+)
+def release(request, tmp_path, monkeypatch):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    move_store(tmp_path / "mlflow.db", ROOT, str(tmp_path))
+    uri = f"sqlite:///{tmp_path / 'mlflow.db'}"
+    # A later MLflow asks this of its users too.
+    mlflow.db.upgrade.callback(uri)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+
+
+def boostbench(*arguments):
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def values(record, path=()):
+    """Every value of a JSON document, by its path."""
+    if not isinstance(record, dict | list):
+        return {path: record}
+    parts = record.items() if isinstance(record, dict) else enumerate(record)
+    return {k: v for key, part in parts for k, v in values(part, (*path, key)).items()}
+
+
+def stored(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def assert_predicts_as_stored(predict, cell):
+    rows = pd.read_parquet(Path("out", cell.predictions))
+    predicted = predict(pd.read_parquet("table.parquet").iloc[rows["row"]])
+    if isinstance(predicted, pd.DataFrame):
+        columns = predicted.columns.get_indexer(rows["model"].str.split(" · ").str[-1])
+        predicted = predicted.to_numpy()[np.arange(len(rows)), columns]
+    np.testing.assert_allclose(predicted, np.array(rows["prediction"].tolist()), rtol=1e-6)
+
+
+@pytest.mark.parametrize("folder", ["out", "paired/base", "paired/new"])
+def test_every_stored_field_survives(folder):
+    loaded = Results.load(folder).model_dump(mode="json")
+    assert values(stored(folder)).items() <= values(loaded).items()
+
+
+def test_the_report_is_written_again_with_the_stored_scores():
+    before = pd.read_csv("out/results.csv")
+    Path("out/results.csv").unlink()
+    boostbench("report", "out")
+    after = pd.read_csv("out/results.csv")
+    # The run was logged again after its report, and so has other ids.
+    columns = before.columns.drop("mlflow_run_id")
+    pd.testing.assert_frame_equal(after[columns], before[columns])
+
+
+def test_stored_runs_are_compared_by_folder_run_id_and_branch():
+    record = stored("out")
+    names = record["mlflow_run_id"], record["cells"][0]["mlflow_run_id"], "branch:main"
+    for name in names:
+        assert values(record).items() <= values(locate(name).model_dump(mode="json")).items()
+    for sides in [("out", "out"), (names[0], "out"), ("out", names[2])]:
+        cells = json.loads(boostbench("compare", *sides, "--format=json"))["cells"]
+        assert [cell["changes"]["quality"]["verdict"] for cell in cells] == ["unchanged"] * 12
+
+
+def test_a_paired_comparison_gives_its_verdicts_again():
+    sides = "paired/base", "paired/new"
+    again = json.loads(boostbench("compare", *sides, "--only=quality,parity", "--format=json"))
+    before = json.loads(Path("paired/comparison.json").read_text())
+    assert again["paired"]
+    for now, then in zip(again["cells"], before["cells"], strict=True):
+        for aspect, change in then["changes"].items():
+            for key in "verdict", "base", "new":
+                assert now["changes"][aspect][key] == change[key]
+
+
+def test_the_history_has_every_cell():
+    boostbench("history", "--out=history")
+    history = pd.read_csv("history/history.csv")
+    assert len(history) == len(stored("out")["cells"])
+
+
+def test_logging_again_adds_no_run():
+    def runs():
+        found = mlflow.search_runs(
+            search_all_experiments=True, run_view_type=3, output_format="list"
+        )
+        return {run.info.run_id: run.info.lifecycle_stage for run in found}
+
+    before = runs()
+    assert len(before) == 13
+    boostbench("log", "out")
+    assert runs() == before
+
+
+def test_logged_models_predict_as_before():
+    for cell in Results.load("out").cells:
+        if cell.engine == "beam":
+            model = mlflow.pyfunc.load_model(f"runs:/{cell.mlflow_run_id}/model")
+            assert_predicts_as_stored(model.predict, cell)
+
+
+def test_the_folders_models_predict_as_before_through_todays_encoding():
+    results = Results.load("out")
+    for cell in results.cells:
+        workload = results.workload_of(cell)
+        encoding = Encoding.load(Path("out", workload.encoding))
+        width = len(workload.classes) if workload.task == "multiclass" else 1
+        assert_predicts_as_stored(Predictor(encoding, Path("out", cell.model), width).predict, cell)
