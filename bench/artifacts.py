@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow import fs
 
 from boostbench.engines import outputs
 from boostbench.engines.job import Job
 from boostbench.engines.libraries import SUFFIXES
 from boostbench.engines.staging import Staging
+
+FOLDERS = ("models", "predictions", "logs")
 
 
 def stem(*parts: object) -> str:
@@ -68,12 +69,8 @@ def keep_models(job: Job, folder: Path, stem: str) -> str | None:
 
 def keep_pipeline(job: Job, folder: Path, stem: str) -> str | None:
     staging = Staging(job.staging)
-    source = f"{staging.root}/pipeline"
-    if staging.files.get_file_info(source).type != fs.FileType.Directory:
-        return None
-    target = place(folder, name := f"models/{stem}-pipeline")
-    for file in staging.files.get_file_info(fs.FileSelector(source, recursive=True)):
-        if file.is_file:
-            part = file.path.removeprefix(f"{source}/")
-            place(target, part).write_bytes(staging.get(f"pipeline/{part}"))
-    return name
+    name = f"models/{stem}-pipeline"
+    files = staging.names("pipeline", recursive=True)
+    for file in files:
+        place(folder / name, file.removeprefix("pipeline/")).write_bytes(staging.get(file))
+    return name if files else None

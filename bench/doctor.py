@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 from boostbench import plan, provenance, work
 from boostbench.datasets import cache
+from boostbench.engines import transfers
 from boostbench.engines.libraries import library
 from boostbench.engines.settings import Settings
 from boostbench.engines.staging import Staging, join
@@ -42,7 +43,9 @@ def examine(suite: Suite, timeout: float) -> Iterator[Finding]:
     mask = Mask(suite.table())
     for subject, check, remedy in _checks(suite, timeout):
         try:
-            yield Finding(subject, True, mask(check()))
+            with transfers.time_limit(timeout):
+                found = check()
+            yield Finding(subject, True, mask(found))
         except Exception as error:
             cause = " ".join(mask(str(error)).split()).rstrip(".")
             yield Finding(subject, False, f"{cause}. {remedy}".strip())

@@ -9,9 +9,10 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from boostbench.artifacts import stem
+from boostbench.artifacts import FOLDERS, stem
 from boostbench.errors import InputError
-from boostbench.reports.results import FILE
+from boostbench.reports import pages
+from boostbench.reports.results import FILE, Results
 from boostbench.trial import STAGING
 
 ROOT = Path("boostbench-results")
@@ -20,7 +21,10 @@ RESERVE, RESERVE_BYTES = ".reserve", 8 * 2**20
 
 
 @contextmanager
-def claimed(out: Path | None, suite: str, resume: bool) -> Iterator[Path]:
+def claimed(
+    out: Path | None, suite: str, resume: bool, page: str | None = "comparison"
+) -> Iterator[Path]:
+    """Lock a folder for a run, and for the `page` that is written when the run ends."""
     try:
         folder = (out or (_latest(suite) if resume else _fresh(suite))).absolute()
         if resume and not (folder / FILE).exists():
@@ -36,6 +40,13 @@ def claimed(out: Path | None, suite: str, resume: bool) -> Iterator[Path]:
             raise InputError(f"Another run is writing to {folder}.") from None
         if not resume and (folder / FILE).exists():
             raise InputError(f"{folder} holds a run already. Name another --out, or add --resume.")
+        if resume:
+            # Another program's results.json does not make the folder ours.
+            Results.load(folder)
+        else:
+            _refuse_taken(folder, (STAGING, RESERVE))
+        if page:
+            pages.check(folder, page)
         try:
             _reserve(folder)
             yield folder
@@ -44,6 +55,17 @@ def claimed(out: Path | None, suite: str, resume: bool) -> Iterator[Path]:
             shutil.rmtree(folder / STAGING, ignore_errors=True)
     finally:
         os.close(handle)
+
+
+def check_unused(folder: Path) -> None:
+    """Refuse a folder in which a new run's models, predictions or logs would mix with others."""
+    _refuse_taken(folder, FOLDERS)
+
+
+def _refuse_taken(folder: Path, names: tuple[str, ...]) -> None:
+    for path in map(folder.joinpath, names):
+        if os.path.lexists(path) and not (path.is_dir() and not any(path.iterdir())):
+            raise InputError(f"{path} exists, and a run writes there. Name another --out.")
 
 
 def release_reserve(folder: Path) -> None:

@@ -9,6 +9,7 @@ import tomli_w
 from rich.console import Console
 
 from boostbench import folders, plan, record, understanding
+from boostbench.engines import transfers
 from boostbench.engines.common_params import COMMON
 from boostbench.errors import InputError
 from boostbench.progress import Progress
@@ -22,7 +23,7 @@ from boostbench.suite import Suite
 from boostbench.trial import Trial
 from boostbench.work import Work, ready
 
-_NO_ROOM = "Cannot write {} to {}. Make room there, and run again with --resume."
+_NO_ROOM = "{} Make room, and run again with: --out {} --resume"
 # The parameters that a user is likeliest to change in a suite that was written for them.
 _SPELLED_OUT = ("rounds", "learning_rate", "max_depth")
 
@@ -43,7 +44,7 @@ def execute(
     console, errors = Console(quiet=quiet), Console(stderr=True, quiet=quiet)
     cells = _selected(suite, only)
     works = _prepare(suite, cells, console)
-    with folders.claimed(out, suite.name, resume) as folder:
+    with folders.claimed(out, suite.name, resume, page="report") as folder:
         try:
             results = (record.take_up if resume else record.begin)(suite, works, cells, folder)
             results.save()
@@ -60,7 +61,7 @@ def execute(
             saved = record.save(results)
         folders.release_reserve(folder)
         if not saved:
-            _say(Console(stderr=True), Paragraph(_NO_ROOM.format("the last samples", folder)))
+            _warn(_NO_ROOM.format(f"Cannot write the last samples to {folder}.", _short(folder)))
         _publish(results, folder, console)
     return results
 
@@ -97,7 +98,10 @@ def _prepare(suite: Suite, cells: list[Cell], console: Console) -> list[Work]:
 
 def _measure(suite: Suite, works: list[Work], results: Results, console: Console) -> None:
     assert results.folder is not None
-    with Progress(results.cells, suite.repeats, console) as progress:
+    with (
+        transfers.time_limit(suite.timeout),
+        Progress(results.cells, suite.repeats, console) as progress,
+    ):
         runner = Runner(suite, results, progress)
         for work in works:
             cells = (c for c in results.cells if (c.workload, c.size) == (work.name, work.size))
@@ -108,6 +112,7 @@ def _measure(suite: Suite, works: list[Work], results: Results, console: Console
 def _publish(results: Results, folder: Path, console: Console) -> None:
     terminal.show(results, console)
     # matplotlib and MLflow are imported only now, so that training starts sooner.
+    from boostbench.reports.pages import WriteError
     from boostbench.reports.write import write
     from boostbench.tracking import TrackingError
     from boostbench.tracking.log import log
@@ -115,14 +120,16 @@ def _publish(results: Results, folder: Path, console: Console) -> None:
 
     try:
         write(results, folder)
-    except OSError:
-        return _say(Console(stderr=True), Paragraph(_NO_ROOM.format("the report", folder)))
+    except (WriteError, OSError) as error:
+        return _warn(_NO_ROOM.format(f"The report is not written. {error}", _short(folder)))
+    except InputError as error:
+        return _warn(f"{error}\nThe results are safe. To finish: --out {_short(folder)} --resume")
     _say(console, Paragraph(f"Report: {_short(folder / 'report.html')}"))
     try:
         log(results)
         _say(console, Paragraph(f"MLflow: run {results.mlflow_run_id} in {address()}"))
     except TrackingError as error:
-        _say(Console(stderr=True), Paragraph(str(error)))
+        _warn(str(error))
 
 
 def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
@@ -141,6 +148,10 @@ def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
 
 def _say(console: Console, *blocks: Block) -> None:
     screen.render(Document("", list(blocks)), console)
+
+
+def _warn(message: str) -> None:
+    _say(Console(stderr=True), *map(Paragraph, message.split("\n")))
 
 
 def _short(path: Path) -> str:

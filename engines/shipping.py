@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from pyarrow import fs
-
 from boostbench.datasets.prepared import Part, Prepared
 from boostbench.engines.staging import Staging, join
 
@@ -15,10 +13,7 @@ def shipped(data: Prepared, location: str, folder: str) -> Prepared:
     def ship(file: str, name: str) -> str:
         if "://" in file or (staging.local and Path(file).is_relative_to(staging.root)):
             return file
-        target = f"{staging.root}/{name}"
-        if staging.files.get_file_info(target).size != Path(file).stat().st_size:
-            with staging.writing(name) as draft:
-                fs.copy_files(file, draft, destination_filesystem=staging.files)
+        staging.upload(file, name)
         return join(location, name)
 
     parts = {

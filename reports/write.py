@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from boostbench.redact import Mask
 from boostbench.reports import pages, spreadsheet
 from boostbench.reports.document import Document
 from boostbench.reports.results import Results
@@ -28,6 +29,9 @@ def write(results: Results, folder: Path) -> None:
 
 
 def document(results: Results) -> Document:
-    sheet = Sheet(results)
+    # A stored record may come from a release that hid less.
+    mask = Mask(results.suite)
+    hidden = {"suite": mask.table(results.suite), "command": mask(results.command)}
+    sheet = Sheet(results.model_copy(update=hidden))
     blocks = [block for part in SECTIONS for block in part.section(sheet)]
     return Document(f"Benchmark of {results.name}" if results.name else "Benchmark", blocks)

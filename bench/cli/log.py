@@ -23,7 +23,7 @@ def log(
     from boostbench import folders, tracking
     from boostbench.tracking import log, store
 
-    with folders.claimed(record.folder, record.name, resume=True):
+    with folders.claimed(record.folder, record.name, resume=True, page=None):
         try:
             log.log(record)
         except tracking.TrackingError as error:

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 
 import mlflow
 import sqlalchemy
@@ -20,12 +19,12 @@ from mlflow.entities import Experiment, Run
 
 from boostbench.errors import InputError
 from boostbench.locate import Missing
+from boostbench.redact import redacted, without_secrets
 from boostbench.tracking import TrackingError
 
 EXPERIMENT = "boostbench"
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 PORTS = {"postgresql": 5432, "mysql": 3306}
-USER = r"(?<=://)[^/].*"
 # Seconds for a first answer, from a server that may have to wake up.
 PATIENCE = 8
 # MLflow's own defaults keep trying a dead server for minutes.
@@ -66,7 +65,7 @@ class Store:
 
 def address() -> str:
     """Return the tracking URI without its credentials."""
-    return re.sub(rf"{USER}@|\?.*", "", mlflow.get_tracking_uri())
+    return redacted(mlflow.get_tracking_uri())
 
 
 @contextmanager
@@ -137,12 +136,7 @@ def _experiment(client: MlflowClient, create: bool) -> Experiment | None:
 
 def _line(error: BaseException, uri: str) -> str:
     """Return the first line of an error, less the URI's secrets."""
-    text = str(error).strip() or type(error).__name__
-    user = re.search(f"({USER})@", uri)
-    secrets = [user[1], user[1].partition(":")[2]] if user else []
-    secrets += re.findall(r"[?&]([^&]+)", uri)
-    for secret in filter(None, secrets):
-        text = text.replace(secret, "***").replace(unquote(secret), "***")
+    text = without_secrets(str(error).strip() or type(error).__name__, uri)
     return f"{text.splitlines()[0][:300].rstrip('.')}."
 
 

@@ -123,3 +123,24 @@ def test_a_renamed_workload_is_matched_and_an_added_one_is_not(tmp_path):
     added = stored(tmp_path / "c", cell(), cell(workload="deeper"))
     assert [match.cell.workload for match in matches([a, renamed])] == ["tardy"]
     assert [match.cell.workload for match in matches([a, added])] == ["late"]
+
+
+@pytest.mark.parametrize("name", ["report.md", "report.html", "results.csv"])
+def test_a_users_file_is_not_replaced(name, boostbench, tmp_path):
+    stored(tmp_path / "a", failed())
+    assert boostbench("report", "a", "--out", "notes")[0] == 0
+    (tmp_path / "notes" / name).write_text("# Benchmark notes\n")
+    code, output = boostbench("report", "a", "--out", "notes")
+    assert (code, output.split()[0]) == (2, f"notes/{name}")
+    assert (tmp_path / "notes" / name).read_text() == "# Benchmark notes\n"
+
+
+@pytest.mark.parametrize(
+    "arguments", [("report", "a"), ("report", "a", "b"), ("compare", "a", "b")]
+)
+def test_our_own_pages_are_replaced(arguments, boostbench, tmp_path):
+    stored(tmp_path / "a", failed())
+    stored(tmp_path / "b", failed())
+    first = boostbench(*arguments, "--out", "pages")
+    assert first[0] != 2
+    assert boostbench(*arguments, "--out", "pages") == first

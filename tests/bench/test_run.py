@@ -1,18 +1,24 @@
 """`boostbench run`, as a user types it."""
 
+import errno
 import json
 import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import boostbench
-from boostbench import harness
+from boostbench import folders, harness, plan, record, suite, work
 from boostbench.conformance import tables
+from boostbench.errors import InputError
+from boostbench.reports.results import Results
+from tests.bench.watching import holders, small, write_suite
+from tests.engines import stalling
 from tests.reports import made_up
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -142,3 +148,112 @@ def test_it_works_installed_outside_the_checkout(source):
     assert {cell.status for cell in boostbench.Results.load(Path("out")).cells} == {"ok"}
     imported = subprocess.run(["env/bin/python", "-c", "import datasets"], capture_output=True)
     assert b"No module named 'datasets'" in imported.stderr
+
+
+PRINTING = """
+import json
+
+class Engine:
+    def __init__(self, **options):
+        print("options", options, json.loads(options["blob"])["k"], options["dsn"].split(":")[2])
+        raise ValueError(f"refused {options}")
+"""
+
+
+def test_no_value_of_an_option_is_stored_or_shown(capsys):
+    Path("printing.py").write_text(PRINTING)
+    options = {
+        "login": {"user": "bob", "value": "QQone1"},
+        "args": ["-p", "QQtwo2"],
+        "dsn": "postgresql://bob:QQ3@QQfour@127.0.0.1/db",
+        "blob": '{"k": "QQfive5"}',
+    }
+    engine = {"mine": {"class": "printing:Engine", "options": options}}
+    file = write_suite("suite.toml", engine, reference="mine", libraries=["lightgbm"])
+    [cell] = boostbench.run(file, out="out").cells
+    assert "refused" in cell.reason
+    assert "'dsn': '***'" in Path("out", cell.log).read_text()
+    assert "QQ" not in "".join(capsys.readouterr())
+    for secret in ("QQone1", "QQtwo2", "QQ3@", "QQfour", "QQfive5"):
+        assert not holders(secret, "out", "mlflow.db", "mlruns")
+
+
+def with_options(**options):
+    table = {"engine": {"mine": {"class": "a:B", "options": options}}, "workloads": small()}
+    built = suite.build(table, name="s", source="s", folder=Path.cwd(), libraries="lightgbm")
+    return built, [work.ready(built, "small", None)], plan.cells(built), Path.cwd()
+
+
+def test_resuming_notices_a_changed_hidden_value():
+    record.begin(*with_options(mode="hist")).save()
+    assert record.take_up(*with_options(mode="hist")).suite["engine"]["mine"]["options"] == {
+        "mode": "***"
+    }
+    with pytest.raises(InputError, match="the suite's `engine`"):
+        record.take_up(*with_options(mode="exact"))
+
+
+def test_a_record_that_hid_less_is_resumed_and_then_hides_all():
+    options = {"mode": "hist", "password": "swordfish", "dsn": "db://bob:swordfish@host/x"}
+    earlier = record.begin(*with_options(**options))
+    Path(record.DIGESTS).unlink()
+    earlier.suite["engine"]["mine"]["options"] |= {"mode": "hist", "dsn": "db://***@host/x"}
+    earlier.save()
+    with pytest.raises(InputError, match="the suite's `engine`"):
+        record.take_up(*with_options(**options | {"mode": "exact"}))
+    resumed = record.take_up(*with_options(**options))
+    assert set(resumed.suite["engine"]["mine"]["options"].values()) == {"***"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("report.md", "report.html", "results.csv", "report-figures/001-a.png"),
+        *("models/a", "logs/a", "predictions/a", ".staging/a", ".reserve"),
+    ],
+)
+def test_a_run_is_refused_where_a_users_file_is_in_the_way(name):
+    (file := Path("out", name)).parent.mkdir(parents=True)
+    file.write_text("mine")
+    with pytest.raises(InputError, match=f"{Path(name).parts[0]}.*another --out"):
+        boostbench.run(write_suite("suite.toml", {}, engines="local"), out="out", quiet=True)
+    assert [path for path in Path("out").rglob("*") if path.is_file()] == [file]
+    assert file.read_text() == "mine"
+
+
+def test_a_paired_run_is_refused_before_it_starts():
+    Path("comparison.md").write_text("mine")
+    with pytest.raises(InputError, match=r"comparison\.md"), folders.claimed(Path(), "s", False):
+        pass
+
+
+def test_a_full_disk_during_the_report_advises_resuming(monkeypatch, capsys):
+    def write_bytes(path, content, write=Path.write_bytes):
+        if "report" in path.name:
+            write(path, content[:100])
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write(path, content)
+
+    file = write_suite("suite.toml", {}, engines="local", libraries="lightgbm")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", write_bytes)
+        assert harness.exit_code(boostbench.run(file, out="out", quiet=True)) == 0
+    assert "No space left on device. Make room, and run again with: --out out --resume" in (
+        capsys.readouterr().err
+    )
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "unknown://store")
+    boostbench.run(file, out="out", resume=True, quiet=True)
+    assert Path("out/report.html").exists()
+    assert capsys.readouterr().err.splitlines()[-1].startswith("The results are safe.")
+
+
+def test_a_stalled_upload_ends_the_cell_and_the_command(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "unknown://store")
+    with stalling.store(monkeypatch) as server:
+        engine = {"local": {"staging": server.uri}}
+        file = write_suite("suite.toml", engine, libraries="lightgbm", timeout=4)
+        began = time.monotonic()
+        assert command("run", file, "--out", "out").returncode == 1
+        assert time.monotonic() - began < 90
+        assert server.asked.is_set()
+    assert "ran past the timeout of 4 s" in Results.load("out").cells[0].reason

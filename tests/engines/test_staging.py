@@ -1,6 +1,12 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
+import pytest
+
+from boostbench.engines import transfers
 from boostbench.engines.staging import Staging, join
+from tests.engines import stalling
 
 
 def test_a_folder_can_be_listed_while_it_fills_and_shows_only_whole_files(tmp_path):
@@ -24,3 +30,29 @@ def test_a_folder_can_be_listed_while_it_is_made(tmp_path):
 def test_a_name_is_joined_before_a_uris_options():
     assert join("s3://b/p/?region=x", "n") == "s3://b/p/n?region=x"
     assert join("/odd?folder", "n") == "/odd?folder/n"
+
+
+def test_stalled_transfers_end_at_the_limit_and_leave_no_process(monkeypatch):
+    before = psutil.Process().children()
+    with stalling.store(monkeypatch) as server, transfers.time_limit(1):
+        staging, began = Staging(server.uri), time.monotonic()
+        for transfer in (staging.names, staging.get):
+            with pytest.raises(TimeoutError, match="timeout of 1 s"):
+                transfer("predictions")
+        staging.clear()
+        assert time.monotonic() - began < 10
+        assert psutil.Process().children() == before
+
+
+def test_results_and_errors_come_back_from_a_limited_transfer(tmp_path):
+    staging, file = Staging(str(tmp_path / "store")), tmp_path / "file"
+    staging.local = False
+    file.write_bytes(content := bytes(3_000_000))
+    with transfers.time_limit(60):
+        staging.upload(str(file), "pipeline/stage/_SUCCESS")
+        [name] = staging.names("pipeline", recursive=True)
+        assert (name, staging.get(name)) == ("pipeline/stage/_SUCCESS", content)
+        with pytest.raises(FileNotFoundError):
+            staging.get("none")
+        staging.clear()
+    assert not (tmp_path / "store").exists()
