@@ -18,6 +18,7 @@ from boostbench.errors import InputError
 from boostbench.locate import Missing, locate
 from boostbench.reports import console, words
 from boostbench.reports.gate import judge, page
+from boostbench.reports.gate.quality import Side
 from boostbench.reports.gate.record import Comparison
 from boostbench.reports.results import Cell, CellKey, Results
 
@@ -80,12 +81,17 @@ class CellTest(pytest.Function):
             if cell.status != "ok":
                 raise Failure(f"{cell.status}: {cell.reason}")
 
-        shown = {"metrics", "parity", "rows", "startup", "peak_memory", "caveats", "mlflow_run_id"}
+        shown = {"metrics", "constant", "parity", "rows", "startup", "peak_memory", "caveats"}
+        shown.add("mlflow_run_id")
         benchmark.extra_info |= cell.model_dump(mode="json", include=shown)
         benchmark.extra_info["results"] = str(results.folder)
         self._ticks = (tick for sample in cell.samples for tick in (0, sample.total))
         benchmark.pedantic(measured, rounds=len(cell.samples) or 1)
-        if faults := [*_parity_faults(results, cell), *self._regression()]:
+        faults = self._regression()
+        # The baseline's verdict stands for a model that is better than the reference's.
+        if not (self.file.comparison and Side(results, cell).lead() > 0):
+            faults = [*_parity_faults(results, cell), *faults]
+        if faults:
             raise Failure("\n".join(faults))
 
     def _regression(self) -> list[str]:

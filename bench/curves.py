@@ -38,17 +38,21 @@ def _curve(
     units, reader = job.units(), Reader(job.data, part)
     step = -(-job.data.parts[part].rows // MOST_ROWS[part])
     labels: list[Array] = []
+    weights: list[Array] = []
     stages: list[Iterator[Array]] = []
     for number in sorted(models):
         if len(rows := reader.every(step, job.span(part, units[number]))):
             labels.append(rows.label)
+            if rows.weight is not None:
+                weights.append(rows.weight)
             stages.append(models[number].stages(rows.features))
     label, latest = np.concatenate(labels), [next(stage) for stage in stages]
-    curve = [metric(label, np.concatenate(latest))]
+    weight = np.concatenate(weights, dtype=np.float64) if weights else None
+    curve = [metric(label, np.concatenate(latest), weight)]
     while True:
         # A model that stopped early keeps its last predictions.
         fresh = [next(stage, last) for stage, last in zip(stages, latest, strict=True)]
         if all(new is last for new, last in zip(fresh, latest, strict=True)):
             return curve
         latest = fresh
-        curve.append(metric(label, np.concatenate(latest)))
+        curve.append(metric(label, np.concatenate(latest), weight))

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boostbench import jackknife
 from boostbench.engines.job import Job, Unit
 from boostbench.engines.outputs import prediction_table
 from boostbench.engines.rows import Reader
@@ -15,19 +18,32 @@ from boostbench.metrics import Array, Metric
 from boostbench.reports.results import Metrics, ModelScore, Rows
 
 CURVE_POINTS = 101
+# How many of the metrics `compare` may judge: the deciding one, and the next.
+JUDGED = 2
 
 
 class BadPredictions(Exception):
     """An engine's predictions are not one valid value for each test row."""
 
 
+class Predicted(NamedTuple):
+    """Test rows with their predictions, as a metric takes them."""
+
+    label: Array
+    prediction: Array
+    weight: Array | None
+
+    @property
+    def constant(self) -> bool:
+        return len(self.prediction) > 1 and bool((self.prediction == self.prediction[0]).all())
+
+
 @dataclass(frozen=True)
 class Score:
     metrics: Metrics
     point: str | None
-    """The point of the grid that `metrics` is of: the best."""
-    label: Array
-    prediction: Array
+    """The point of the grid that `metrics` is of."""
+    rows: Predicted
 
 
 class Scorer:
@@ -45,6 +61,10 @@ class Scorer:
     @cached_property
     def _label(self) -> Array:
         return self._column("label")
+
+    @cached_property
+    def _weight(self) -> Array | None:
+        return self._column("weight").astype(np.float64) if self._job.data.weighted else None
 
     @cached_property
     def _unit(self) -> Array:
@@ -71,24 +91,33 @@ class Scorer:
             raise BadPredictions("Some predictions are no probabilities: they lie outside 0 to 1.")
         return prediction
 
-    def score(self, prediction: Array) -> Score:
-        """Pool the groups. Points of a grid predict the same rows, so each is scored apart."""
-        deciding, points = self._metrics[0], len(self._job.recipes)
-        labels, predictions = np.split(self._label, points), np.split(prediction, points)
-        best, sign = 0, 1 if deciding.higher_is_better else -1
-        if points > 1:
-            scores = map(deciding, labels, predictions)
-            best = int(np.argmax([-np.inf if s is None else sign * s for s in scores]))
-        metrics = self._all(labels[best], predictions[best])
-        return Score(metrics, self._job.recipes[best].name, labels[best], predictions[best])
+    def score(self, prediction: Array, point: str | None = None) -> Score:
+        """Pool the groups. Of a grid, score `point`, or else the point that is best on these rows.
 
-    def each_model(self, prediction: Array, trees: dict[int, int]) -> list[ModelScore]:
-        bounds = np.searchsorted(self._unit, np.arange(1, len(self._units)))
-        parts = zip(np.split(self._label, bounds), np.split(prediction, bounds), strict=True)
-        trained = [
-            self._one(unit, *part, trees.get(unit.number))
-            for unit, part in zip(self._units, parts, strict=True)
-        ]
+        A score that is reported must name its point: the best on the test rows is partly luck.
+        """
+        names = [recipe.name for recipe in self._job.recipes]
+        size = len(prediction) // len(names)
+        each = [self._rows(prediction, n * size, (n + 1) * size) for n in range(len(names))]
+        chosen = self._best(each) if point is None else names.index(point)
+        return Score(self._all(each[chosen]), names[chosen], each[chosen])
+
+    def replicates(self, score: Score) -> dict[str, list[float]]:
+        each = {m.name: jackknife.replicates(m, *score.rows) for m in self._metrics[:JUDGED]}
+        return {name: scores for name, scores in each.items() if scores}
+
+    def each_model(
+        self, prediction: Array, trees: dict[int, int], point: str | None
+    ) -> list[ModelScore]:
+        bounds = pairwise(np.searchsorted(self._unit, np.arange(len(self._units) + 1)))
+        trained = []
+        for unit, (start, stop) in zip(self._units, bounds, strict=True):
+            rows = self._rows(prediction, start, stop)
+            trained.append(model := self._one(unit, rows, trees.get(unit.number)))
+            if unit.group is not None and unit.recipe.name == point:
+                model.errors = {
+                    m.name: jackknife.standard_error(m, *rows) for m in self._metrics[:JUDGED]
+                }
         return trained + [
             ModelScore(name=group.name, rows=Rows(train=0, test=0), reason=group.skipped)
             for group in self._job.data.groups
@@ -103,26 +132,53 @@ class Scorer:
             "label": self._label.astype(np.int64) if whole else self._label,
             "prediction": prediction_table(self._row, prediction)["prediction"],
         }
+        if self._weight is not None:
+            columns["weight"] = self._weight
         if self._job.many:
             columns["model"] = pa.array([unit.name for unit in self._units]).take(self._unit)
         return pa.table(columns)
 
-    def _one(self, unit: Unit, label: Array, prediction: Array, trees: int | None) -> ModelScore:
-        metrics, deciding, reason = self._all(label, prediction), self._metrics[0].name, None
-        if not len(label):
+    def _rows(self, prediction: Array, start: int, stop: int) -> Predicted:
+        weight = None if self._weight is None else self._weight[start:stop]
+        return Predicted(self._label[start:stop], prediction[start:stop], weight)
+
+    def _best(self, points: list[Predicted]) -> int:
+        if len(points) == 1:
+            return 0
+        # Where the deciding metric is undefined, as AUC is for one class, the next decides.
+        for metric in self._metrics:
+            sign = 1 if metric.higher_is_better else -1
+            scores = {n: s for n, rows in enumerate(points) if (s := metric(*rows)) is not None}
+            if scores:
+                return max(scores, key=lambda n: sign * scores[n])
+        return 0
+
+    def _one(self, unit: Unit, test: Predicted, trees: int | None) -> ModelScore:
+        metrics, deciding, reason = self._all(test), self._metrics[0].name, None
+        counted = test.label if test.weight is None else test.label[test.weight > 0]
+        if not len(test.label):
             reason = "It has no test rows."
+        elif not len(counted):
+            reason = "Its test rows all have weight 0."
         elif metrics[deciding] is None:
-            one_class = self._job.data.task != "regression" and len(np.unique(label)) == 1
+            one_class = self._job.data.task != "regression" and len(np.unique(counted)) == 1
             reason = "Its test rows have one class." if one_class else f"It has no {deciding}."
         rows = Rows(
             train=len(self._job.span("train", unit)),
             valid=len(self._job.span("valid", unit)),
-            test=len(label),
+            test=len(test.label),
         )
-        return ModelScore(name=unit.name, rows=rows, metrics=metrics, trees=trees, reason=reason)
+        return ModelScore(
+            name=unit.name,
+            rows=rows,
+            metrics=metrics,
+            trees=trees,
+            reason=reason,
+            constant=test.constant,
+        )
 
-    def _all(self, label: Array, prediction: Array) -> Metrics:
-        return {metric.name: metric(label, prediction) for metric in self._metrics}
+    def _all(self, rows: Predicted) -> Metrics:
+        return {metric.name: metric(*rows) for metric in self._metrics}
 
 
 def values(column: pa.ChunkedArray) -> Array:
@@ -135,14 +191,23 @@ def values(column: pa.ChunkedArray) -> Array:
 def roc(score: Score) -> list[tuple[float, float]]:
     from sklearn.metrics import roc_curve
 
-    if len(np.unique(score.label)) < 2:
+    if score.metrics["auc"] is None:
         return []
-    false, true, _ = roc_curve(score.label, score.prediction)
+    label, prediction, weight = score.rows
+    false, true, _ = roc_curve(label, prediction, sample_weight=weight)
     # Evenly along the curve, so that its steep start keeps its shape.
     kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, CURVE_POINTS)))
     return [(round(false[i], 4), round(true[i], 4)) for i in kept]
 
 
 def residuals(score: Score) -> list[float]:
-    percentiles = np.quantile(score.prediction - score.label, np.linspace(0, 1, CURVE_POINTS))
+    label, prediction, weight = score.rows
+    errors, shares = prediction - label, np.linspace(0, 1, CURVE_POINTS)
+    if weight is None:
+        percentiles = np.quantile(errors, shares)
+    else:
+        counted = np.flatnonzero(weight)
+        order = counted[np.argsort(errors[counted])]
+        below = weight[order].cumsum()
+        percentiles = errors[order][np.searchsorted(below, shares * below[-1])]
     return [float(f"{value:.5g}") for value in percentiles]

@@ -17,11 +17,11 @@ from boostbench.metrics import Array
 from boostbench.probe import probe
 from boostbench.process import CellError, Environment
 from boostbench.redact import Mask
-from boostbench.reports.results import Cell, Rank, Rows, Sample
+from boostbench.reports.results import BEST_POINT, Cell, Rank, Rows, Sample
 from boostbench.sampler import Sampler, Taken
 from boostbench.scoring import Scorer
 from boostbench.suite import Suite
-from boostbench.work import Work
+from boostbench.work import Work, validation_as_test
 from boostbench.yardstick import RefitError, Yardstick
 
 STAGING = ".staging"
@@ -156,9 +156,16 @@ class Trial:
 
     def _record(self, taken: Taken) -> None:
         cell, job, account, scorer = self.cell, taken.job, taken.account, self.work.scorer
-        score = scorer.score(taken.prediction)
         self._digest = _digest(taken.prediction)
-        cell.metrics = score.metrics
+        # Most cells of a workload have the same models, and so the same scores and curves.
+        same = cell.library, self._digest, sum(account.trees.values())
+        if same not in self.work.winners:
+            self.work.winners[same] = self._choose_point()
+        score = scorer.score(taken.prediction, self.work.winners[same])
+        if same not in self.work.replicates:
+            self.work.replicates[same] = scorer.replicates(score)
+        cell.metrics, cell.jackknife = score.metrics, self.work.replicates[same]
+        cell.constant = score.rows.constant
         cell.rows = Rows(
             train=len(job.span("train"))
             if account.rows is None
@@ -166,17 +173,16 @@ class Trial:
             valid=len(job.span("valid")),
             test=len(job.span("test")),
         )
-        cell.trees = sum(account.trees.values()) if account.trees else None
+        scored = (unit.number for unit in job.units() if unit.recipe.name == score.point)
+        cell.trees = sum(account.trees.get(n, 0) for n in scored) if account.trees else None
         cell.params = account.params or cell.params
         cell.setup = {key: self._mask(value) for key, value in account.setup.items()}
         if score.point is not None:
-            cell.setup["best of the grid"] = score.point
+            cell.setup[BEST_POINT] = score.point
         cell.ranks = [Rank(**report.model_dump()) for report in account.ranks]
         cell.caveats = [*account.caveats, *self._mismatches()]
-        # Most cells of a workload have the same models, and so the same scores and curves.
-        same = cell.library, self._digest, cell.trees
         if job.many and same not in self.work.models:
-            self.work.models[same] = scorer.each_model(taken.prediction, account.trees)
+            self.work.models[same] = scorer.each_model(taken.prediction, account.trees, score.point)
         cell.models = self.work.models.get(same, [])
         if job.data.task == "binary":
             cell.roc = scoring.roc(score)
@@ -190,6 +196,18 @@ class Trial:
             if same not in self.work.curves:
                 self.work.curves[same] = curves(job, self.work.data, score.point, self.work.metric)
             cell.curves = self.work.curves[same]
+
+    def _choose_point(self) -> str | None:
+        """The point of the grid that is best on the validation rows.
+
+        It takes another fit, since a user's engine need not return models that we can load.
+        """
+        recipes = self._job.recipes
+        if len(recipes) == 1:
+            return recipes[0].name
+        scorer = self.work.scorer_of(validation_as_test(self.work.data))
+        with self.take_untimed(validation_as_test(self._job.data), recipes, scorer) as taken:
+            return scorer.score(taken.prediction).point
 
     def _mismatches(self) -> list[str]:
         theirs = {pair for rank in self.cell.ranks for pair in rank.versions.items()}

@@ -25,7 +25,7 @@ def understood(work: Work) -> list[Block]:
     facts = [f"rows: {rows}", features]
     if work.outline.many:
         facts.append(f"{len(work.outline.units()):,} models")
-    return [Paragraph(f"{work.name}: {task}"), Bullets([*facts, *data.notes])]
+    return [Paragraph(f"{work.name}: {task}"), Bullets([*facts, *work.notes])]
 
 
 def planned(cells: list[Cell], works: list[Work], repeats: int) -> list[Block]:
@@ -38,7 +38,8 @@ def planned(cells: list[Cell], works: list[Work], repeats: int) -> list[Block]:
         Table(["cell", "models", "samples"], rows),
         Paragraph(
             f"{len(cells):,} cells and {2 * fits * len(cells):,} jobs: a fit and a predict for "
-            "each sample. A cell that is not identical to the reference adds refits of it. "
+            "each sample. A cell that is not identical to the reference adds refits of it, and "
+            "a grid adds a fit to choose its winner. "
             "Nothing was started."
         ),
     ]

@@ -3,7 +3,7 @@
 from boostbench.reports import stats, words
 from boostbench.reports.document import Tone, Value
 from boostbench.reports.lineup import Lineup, scored, verdict
-from boostbench.reports.results import Cell
+from boostbench.reports.results import Cell, ModelScore
 
 TONES: dict[str | None, Tone | None] = {
     "identical": "good",
@@ -29,8 +29,34 @@ def ratio(of: stats.Ratio | None) -> Value:
     return Value(words.ratio(of), of.value, None if of.above_one or of.below_one else "muted")
 
 
-def score(cell: Cell, metric: str) -> Value:
-    return words.value(scored(cell.metrics, metric), words.score)
+def score(of: Cell | ModelScore, metric: str) -> Value:
+    """A score, with a warning beside it if it comes from a model that predicts one value."""
+    value = words.value(scored(of.metrics, metric), words.score)
+    if of.constant:
+        remark = "predicts one value"
+    elif isinstance(of, Cell) and (groups := constant_groups(of)):
+        remark = f"one value in {words.count(len(groups), 'group')}"
+    else:
+        return value
+    return Value(f"{value.text} ({remark})".lstrip(), value.number, "bad")
+
+
+def constant_groups(cell: Cell) -> list[str]:
+    return [name for name, model in cell.chosen_models.items() if model.constant]
+
+
+def constant_warning(cell: Cell) -> str | None:
+    if cell.constant:
+        return (
+            "The model predicts one value for every test row, so its score shows nothing learned "
+            "from the features. Check them, and the limits on a split, such as min_child_weight."
+        )
+    if groups := constant_groups(cell):
+        return (
+            f"In {words.count(len(groups), 'group')}, the model predicts one value for every test "
+            f"row: {words.listing(groups)}."
+        )
+    return None
 
 
 def model(lineup: Lineup, cell: Cell) -> Value:

@@ -34,6 +34,10 @@ class Reading(NamedTuple):
     data: str
     params: str
     """This and `data` are hashes, to tell that they changed."""
+    scoring: int = 0
+    """As `Workload.scoring`."""
+    weighted_or_grid: bool = False
+    """Whether the score depends on `scoring`."""
 
 
 @dataclass(frozen=True)
@@ -146,9 +150,18 @@ def _machine_explains(change: float, old: list[Point], new: list[Point]) -> bool
     return abs(log(change * median(before) / median(after))) <= abs(log(change)) / 2
 
 
+def rescored(points: list[Point]) -> bool:
+    """Whether a cell's earlier scores were computed in a way that gave other values."""
+    return any(
+        old.reading.scoring < new.reading.scoring and new.reading.weighted_or_grid
+        for old, new in pairwise(points)
+    )
+
+
 def _quality_steps(points: list[Point]) -> Iterator[Step]:
     scored = [point for point in points if point.reading.score is not None]
-    for alike in grouped(scored, lambda point: point.reading.metric):
+    apart = rescored(points)
+    for alike in grouped(scored, lambda p: (p.reading.metric, p.reading.scoring if apart else 0)):
         for old, new in _neighbours(alike, steps.in_quality(_scores(alike))):
             yield Step("quality", old[-1], new[0], median(_scores(old)), median(_scores(new)))
 

@@ -18,7 +18,7 @@ from boostbench.reports.document import (
     Table,
     Value,
 )
-from boostbench.reports.history import Point, Reading, Run, Series, Step
+from boostbench.reports.history import Point, Reading, Run, Series, Step, rescored
 
 # The spreadsheet has all runs, and so have the plots.
 TABLE_RUNS = 10
@@ -101,6 +101,12 @@ def _group(title: str, runs: Sequence[Run], cells: Sequence[Series]) -> Iterator
     metric = cells[0].points[-1].reading.metric
     name = words.metric(metric)
     yield Heading(title)
+    if any(rescored(series.points) for series in cells):
+        yield Paragraph(
+            "The earlier runs ignored the weights in their scores, or chose the grid's winner on "
+            "the test rows. Their scores are not compared with the later ones.",
+            "muted",
+        )
     yield _plot("time", "Fit and predict, seconds", runs, cells, lambda r: r.seconds)
     yield _plot("quality", name, runs, cells, lambda r: r.score if r.metric == metric else None)
     yield _latest(runs[-TABLE_RUNS:], cells, metric)

@@ -15,6 +15,11 @@ FORMAT = 1
 FILE = "results.json"
 STOCK = ("spark-ml", "beam-rows")
 FAST = ("beam", "spark")
+# The version of the way scores are computed: see `Workload.scoring`.
+SCORING = 1
+JACKKNIFE_BLOCKS = 20
+# The key of `Cell.setup` that names the point whose scores stand for a grid.
+BEST_POINT = "best of the grid"
 
 Status = Literal["ok", "failed", "timeout", "unavailable", "unsupported", "pending"]
 Verdict = Literal["identical", "equivalent", "unverified", "different"]
@@ -89,6 +94,10 @@ class ModelScore(BaseModel):
     trees: int | None = None
     reason: str | None = None
     """Why it was not trained, or has no score."""
+    constant: bool = False
+    """Whether it predicts one value for all of its test rows, of which it has several."""
+    errors: Metrics = {}
+    """For a group, the standard errors of the metrics that `compare` may judge."""
 
 
 class Curves(BaseModel):
@@ -113,6 +122,10 @@ class Cell(BaseModel):
     reason: str | None = None
     rows: Rows | None = None
     metrics: Metrics = {}
+    jackknife: dict[str, list[float]] = {}
+    """The metrics that `compare` may judge, without each block of test rows in turn."""
+    constant: bool = False
+    """Whether the predictions that `metrics` scores are all one value."""
     parity: Parity | None = None
     startup: float | None = None
     peak_memory: int | None = None
@@ -130,6 +143,7 @@ class Cell(BaseModel):
     params: dict[str, Any] = {}
     """As the library, or its wrapper, received them."""
     trees: int | None = None
+    """Summed over the groups. Of a grid, those of the winning point."""
     setup: dict[str, str] = {}
     """What really ran: the Spark master, the Beam runner, a wrapper's own library version."""
     remote: bool = False
@@ -162,6 +176,23 @@ class Cell(BaseModel):
     def family(self) -> str:
         return self.kind or self.engine
 
+    @property
+    def point(self) -> str | None:
+        """The winning point of the grid, if there is one."""
+        return self.setup.get(BEST_POINT)
+
+    @property
+    def chosen_models(self) -> dict[str, ModelScore]:
+        """By group, the models that `metrics` pools: of a grid, those of the winning point."""
+        if self.point is None:
+            return {model.name: model for model in self.models}
+        suffix = f" · {self.point}"
+        return {
+            model.name.removesuffix(suffix): model
+            for model in self.models
+            if model.name == self.point or model.name.endswith(suffix)
+        }
+
 
 class Thresholds(BaseModel, extra="forbid"):
     """The smallest changes that `compare` calls worse, as fractions."""
@@ -192,6 +223,10 @@ class Workload(BaseModel):
     encoding: str | None = None
     """The file that says how raw columns become the models' features."""
     thresholds: Thresholds = Thresholds()
+    weighted: bool = False
+    """Whether the metrics count a column of weights."""
+    scoring: int = 0
+    """At 0, metrics ignored the weights, and a grid's winner was chosen on the test rows."""
 
 
 class Hardware(BaseModel):

@@ -5,7 +5,7 @@ from rich.console import Console
 from boostbench.reports import answer, entries, speed, stats, words
 from boostbench.reports.console import render
 from boostbench.reports.document import Block, Document, Paragraph, Table, Value
-from boostbench.reports.lineup import Lineup, lineups, verdict
+from boostbench.reports.lineup import Lineup, grouped, lineups, verdict
 from boostbench.reports.results import Cell, Results
 
 
@@ -44,6 +44,7 @@ def _lineup(lineup: Lineup, reference: str) -> list[Block]:
     return [
         Table(header, rows),
         *map(Paragraph, speed.sentences([lineup])),
+        *_constant(cells),
         *(remark for cell in cells for remark in _remarks(cell)),
     ]
 
@@ -51,6 +52,14 @@ def _lineup(lineup: Lineup, reference: str) -> list[Block]:
 def _place(lineup: Lineup, cell: Cell) -> tuple[bool, bool, float]:
     time = stats.warm(cell).mean if stats.timed(cell) else float("inf")
     return cell is not lineup.reference, not any(cell is c for c in lineup.ranked), time
+
+
+def _constant(cells: list[Cell]) -> list[Block]:
+    return [
+        Paragraph(f"{words.listing(cell.engine for cell in alike)}: {warning}", "bad")
+        for alike in grouped(cells, entries.constant_warning)
+        if (warning := entries.constant_warning(alike[0]))
+    ]
 
 
 def _remarks(cell: Cell) -> list[Block]:

@@ -39,11 +39,14 @@ def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
     folder, width = artifacts / FOLDER, len(workload.classes) if len(workload.classes) > 2 else 1
     _data(folder / "data", file, results.folder / workload.encoding, width)
     columns = encoding.Encoding.load(results.folder / workload.encoding).columns
+    metadata = {"task": workload.task, "classes": workload.classes, "columns": columns}
+    if cell.point is not None:
+        metadata["best"] = cell.point
     model = Model(
         artifact_path=FOLDER,
         run_id=run_id,
         signature=_signature(list(columns), list(predictor.points(file)), width),
-        metadata={"task": workload.task, "classes": workload.classes, "columns": columns},
+        metadata=metadata,
     )
     environment = _environment(folder, _requirements(results, cell), results.versions.get("python"))
     pyfunc.add_to_model(model, _code(folder / "code"), "data", "code", **environment)

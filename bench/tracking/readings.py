@@ -55,6 +55,8 @@ def _reading(cell: Cell, workload: Workload) -> Reading:
         smallest=workload.thresholds.time,
         data=fields.digest(workload.fingerprint)[:8],
         params=fields.digest(json.dumps([cell.params, cell.threads], sort_keys=True))[:8],
+        scoring=workload.scoring,
+        weighted_or_grid=workload.weighted or cell.point is not None,
     )
 
 

@@ -1,18 +1,17 @@
-"""The verdicts on a cell's memory, quality and parity."""
+"""The verdicts on a cell's memory and parity."""
 
 from math import log, sqrt
 from statistics import NormalDist, fmean, median, stdev
-from typing import get_args
 
-from boostbench.reports.gate.record import Change, Outcome
-from boostbench.reports.lineup import scored
-from boostbench.reports.results import Cell, Verdict
+from boostbench.reports.gate.record import Change
+from boostbench.reports.lineup import verdict
+from boostbench.reports.results import Cell
 
 MEMORY_NOISE = 0.07
 """The least standard deviation assumed for the log ratio of two peaks. A peak is sampled, and it
 moves with garbage collection and with how many processes share the same libraries."""
 ROUNDING = 1e-9
-"""Sums of the same numbers in another order differ by less than this."""
+"""Sums of the same numbers in another order differ by less than this share."""
 
 
 def memory(base: Cell, new: Cell, threshold: float, level: float) -> Change:
@@ -30,23 +29,17 @@ def _peaks(cell: Cell) -> list[int]:
     return [peak for peak in cell.peaks or [cell.peak_memory or 0] if peak > 0]
 
 
-def quality(base: Cell, new: Cell, metric: str, higher_is_better: bool, tolerance: float) -> Change:
-    before, after = scored(base.metrics, metric), scored(new.metrics, metric)
+def parity(base: Cell, new: Cell, improved: bool) -> Change:
+    """Only a step to or from `different` counts, and not one that `improved` the model."""
+    before, after = verdict(base), verdict(new)
+    change = Change(verdict="unchanged", base=before, new=after)
     if before is None or after is None:
-        return Change(verdict="unjudged", base=before, new=after, note="no score")
-    gain = (after - before) * (1 if higher_is_better else -1)
-    verdict: Outcome = "unchanged"
-    if abs(gain) > max(tolerance * abs(before), ROUNDING):
-        verdict = "better" if gain > 0 else "worse"
-    return Change(verdict=verdict, base=before, new=after, ratio=after / before if before else None)
-
-
-def parity(base: Cell, new: Cell) -> Change:
-    before, after = (cell.parity.verdict if cell.parity else None for cell in (base, new))
-    if before is None or after is None:
-        return Change(verdict="unjudged", base=before, new=after)
-    distance = get_args(Verdict).index
-    verdict: Outcome = "unchanged"
-    if before != after:
-        verdict = "worse" if distance(after) > distance(before) else "better"
-    return Change(verdict=verdict, base=before, new=after)
+        change.verdict = "unjudged"
+    elif before == "different" and after in ("identical", "equivalent"):
+        change.verdict = "better"
+    elif before != "different" and after == "different":
+        if improved:
+            change.note = "The model changed: it now differs from the reference's, and is better."
+        else:
+            change.verdict = "worse"
+    return change

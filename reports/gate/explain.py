@@ -1,10 +1,11 @@
 """Say where a regression lies, and what differs between the two sides."""
 
 from collections.abc import Mapping, Sequence
+from math import isclose
 from statistics import median
 from typing import Any
 
-from boostbench.reports import words
+from boostbench.reports import entries, words
 from boostbench.reports.gate.aspects import ROUNDING
 from boostbench.reports.gate.record import Aspect, CellComparison, Difference
 from boostbench.reports.gate.stored import Sides
@@ -36,6 +37,9 @@ def cell(judged: CellComparison, sides: Sides, suite: Sequence[CellComparison]) 
     sentences += [_blame(judged, aspect, suite) for aspect in worse if aspect != "parity"]
     if "parity" in worse and sides[1].parity and sides[1].parity.reason:
         sentences.append(f"Parity: {sides[1].parity.reason}")
+    sentences += filter(None, [judged.changes["parity"].note, entries.constant_warning(sides[1])])
+    if judged.changes["quality"].verdict == "unchanged" and judged.changes["quality"].note:
+        sentences.append(judged.changes["quality"].note)
     if moved := _moved_metrics(sides):
         sentences.append(f"Metrics that moved: {', '.join(moved)}.")
     if worse and (settings := _differences(*map(_settings, sides))):
@@ -130,7 +134,11 @@ def _moved_metrics(sides: Sides) -> list[str]:
     moved = []
     for metric in sides[1].metrics:
         before, after = (scored(side.metrics, metric) for side in sides)
-        if before is not None and after is not None and abs(after - before) > ROUNDING:
+        if (
+            before is not None
+            and after is not None
+            and not isclose(before, after, rel_tol=ROUNDING)
+        ):
             moved.append(
                 f"{words.metric(metric)} {before:.6g} → {after:.6g} ({after - before:+.2g})"
             )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from boostbench.errors import InputError
 from boostbench.reports import words
-from boostbench.reports.gate import aspects, explain, paired, stored
+from boostbench.reports.gate import aspects, explain, paired, quality, stored
 from boostbench.reports.gate.record import ASPECTS, Aspect, CellComparison, Change, Comparison
 from boostbench.reports.lineup import described
 from boostbench.reports.results import Cell, CellKey, Results
@@ -23,7 +23,8 @@ class Limits(NamedTuple):
 
     time: float = 0.03
     memory: float = 0.10
-    quality: float = 0.002
+    quality: float | None = None
+    """Only a workload's own."""
 
 
 def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -> Comparison:
@@ -45,18 +46,24 @@ def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -
     timer = _paired_times if comparison.paired else _stored_times
     times = timer(sound, limits, time_level(len(cells)))
     excuses = _excuses(base, new, judged)
+    # The engines of a workload and library mostly train one model, so they count once.
+    level = FALSE_ALARMS / max(len({key[:3] for key in sound}), 1)
     for key, sides in sound.items():
         cell = cells[key]
+        both = quality.Side(base, sides[0]), quality.Side(new, sides[1])
+        scores = quality.judge(*both, limits[key].quality, level)
         cell.changes = {
             "time": times.get(key, Change(verdict="unjudged", note="too few samples")),
             "memory": aspects.memory(*sides, limits[key].memory, memory_level(len(cells))),
-            "quality": aspects.quality(*sides, *_metric(new, sides[1]), limits[key].quality),
-            "parity": aspects.parity(*sides),
+            "quality": scores,
+            "parity": aspects.parity(*sides, scores.verdict == "better" and both[1].lead() >= 0),
         }
         for aspect in excuses:
             cell.changes[aspect].verdict = "unjudged"
             cell.changes[aspect].detectable = None
         cell.problem = _lost(cell, excuses)
+        if "quality" not in excuses:
+            cell.problem = quality.outdated(*both) or cell.problem
     for key, sides in sound.items():
         cells[key].explanation = explain.cell(cells[key], sides, comparison.cells)
     comparison.notes = list(dict.fromkeys(excuses.values()))
@@ -89,12 +96,6 @@ def _by_key(results: Results, side: str) -> dict[CellKey, Cell]:
     return {cell.key: cell for cell in results.cells}
 
 
-def _metric(results: Results, cell: Cell) -> tuple[str, bool]:
-    """The metric that decides, and whether higher is better."""
-    workload = described(results, cell)
-    return workload.metric, workload.higher_is_better
-
-
 def _outline(
     base: Results, new: Results, before: Cell | None, after: Cell | None
 ) -> CellComparison:
@@ -111,8 +112,10 @@ def _outline(
         outline.problem = problem
     elif _other_data(base, new, before, after):
         outline.problem = "The two runs used different data, or split it differently."
+        if reason := quality.outdated(quality.Side(base, before), quality.Side(new, after)):
+            outline.problem += f" {reason}"
     else:
-        outline.metric = _metric(new, after)[0]
+        outline.metric = described(new, after).metric
         outline.samples = len(before.samples), len(after.samples)
     return outline
 

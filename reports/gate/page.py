@@ -61,6 +61,8 @@ def _answer(comparison: Comparison) -> list[Block]:
         blocks.append(Paragraph(f"{finding} in {_count(len(cells))}.", "good"))
     if better := _tally(cells, "better"):
         blocks.append(Paragraph(f"Better: {better}.", "good"))
+    if changed := sum(1 for cell in cells if cell.changes and cell.changes["parity"].note):
+        blocks.append(Paragraph(f"The model changed, for the better, in {_count(changed)}."))
     if sizes := [d for cell in cells if cell.changes and (d := cell.changes["time"].detectable)]:
         typical, most = _growth(median(sizes)), _growth(max(sizes))
         rest = "" if typical == most else f" in a typical cell, and {most} in the noisiest"
@@ -121,7 +123,7 @@ def _quality(cell: CellComparison) -> str:
         return ""
     moved = change.new - change.base
     score = words.score(change.new)
-    return f"{score} ({moved:+.2g})" if abs(moved) > ROUNDING else score
+    return f"{score} ({moved:+.2g})" if abs(moved) > ROUNDING * abs(change.base) else score
 
 
 def _parity(change: Change) -> str:
@@ -144,6 +146,8 @@ def _sides(cell: CellComparison, aspect: Aspect) -> str:
     change = cell.changes[aspect]
     if not (isinstance(change.base, float) and isinstance(change.new, float)):
         return _parity(change)
+    if change.losses:
+        return "; ".join(change.losses)
     if aspect == "quality":
         return f"{words.metric(cell.metric or '')} {change.base:.6g} → {change.new:.6g}"
     written = words.seconds if aspect == "time" else words.memory

@@ -21,8 +21,12 @@ class Change(BaseModel):
     """New over base."""
     interval: tuple[float, float] | None = None
     detectable: float | None = None
-    """The smallest measured growth, as a fraction, that would have been called worse."""
+    """The smallest measured change, as a fraction, that would have been called worse."""
     note: str | None = None
+    losses: list[str] = []
+    """For quality, each score that is worse."""
+    groups: list[str] = []
+    """For quality, the groups whose models are worse, the worst first."""
 
     @classmethod
     def of_cost(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from boostbench.reports import charts, words
+from boostbench.reports import charts, entries, words
 from boostbench.reports.document import Block, Figure, Heading, Paragraph, Value
 from boostbench.reports.lineup import grouped, scored, workload_title
 from boostbench.reports.plots import INK, label, plot
@@ -23,14 +23,20 @@ def section(sheet: Sheet) -> list[Block]:
         return []
     figures = [kind(sheet, panel) for panel in sheet.drawn for kind in (_spread, _worst)]
     shown = [cell for panel in sheet.panels for cell in _one_a_library(sheet, panel)]
+    worst = [_row(sheet, c, m) for c in shown for m, _ in _worst_models(sheet, c)]
+    constant = [_row(sheet, c, m) for c in shown for m in _constant_models(c)]
     return [
         Heading("Many models"),
         Paragraph("Each group, or point of a grid, has a model and a score of its own.", "muted"),
         *filter(None, figures),
         *sheet.undrawn(),
         *sheet.table(cells, lambda cell: _quantiles(sheet, cell)),
-        Heading("The worst models", level=3),
-        *table(_row(sheet, c, m) for c in shown for m, _ in _ranked(sheet, c)[:WORST]),
+        *([Heading("The worst models", level=3), *table(worst)] if worst else []),
+        *(
+            [Heading("Models that predict one value", level=3), *table(constant)]
+            if constant
+            else []
+        ),
         *_unscored(sheet, shown),
     ]
 
@@ -41,6 +47,17 @@ def _ranked(sheet: Sheet, cell: Cell) -> list[tuple[ModelScore, float]]:
     scores = [(model, scored(model.metrics, workload.metric)) for model in cell.models]
     known = [(model, score) for model, score in scores if score is not None]
     return sorted(known, key=lambda pair: pair[1], reverse=not workload.higher_is_better)
+
+
+def _worst_models(sheet: Sheet, cell: Cell) -> list[tuple[ModelScore, float]]:
+    winners = {model.name for model in cell.chosen_models.values()} if cell.point else set()
+    return [pair for pair in _ranked(sheet, cell) if pair[0].name not in winners][:WORST]
+
+
+def _constant_models(cell: Cell) -> list[ModelScore]:
+    """The largest, since a model of a few rows may well have nothing to split."""
+    constant = [model for model in cell.models if model.constant]
+    return sorted(constant, key=lambda model: -model.rows.train)[:MOST_NAMED]
 
 
 def _one_a_library(sheet: Sheet, panel: Panel) -> list[Cell]:
@@ -71,7 +88,7 @@ def _row(sheet: Sheet, cell: Cell, model: ModelScore) -> dict[str, str | Value]:
         "model": model.name,
         "training rows": words.value(model.rows.train),
         "test rows": words.value(model.rows.test),
-        words.metric(metric): words.value(scored(model.metrics, metric), words.score),
+        words.metric(metric): entries.score(model, metric),
     }
 
 
@@ -127,7 +144,7 @@ def _worst(sheet: Sheet, panel: Panel) -> Figure | None:
         charts.rows(axes, [label(model.name) for model, _ in worst], label(name))
 
     cells = _one_a_library(sheet, panel)
-    if not cells or not (worst := _ranked(sheet, cell := cells[0])[:WORST]):
+    if not cells or not (worst := _worst_models(sheet, cell := cells[0])):
         return None
     alt = "; ".join(f"{model.name}: {words.score(score)}" for model, score in worst)
     title = f"{panel.title}: the worst models of {cell.library}"

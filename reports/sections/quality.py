@@ -8,14 +8,12 @@ from matplotlib.axes import Axes
 
 from boostbench.reports import charts, entries, stats, words
 from boostbench.reports.document import Block, Figure, Heading, Paragraph, Value
-from boostbench.reports.lineup import grouped, scored, verdict
+from boostbench.reports.lineup import cell_title, grouped, scored, verdict
 from boostbench.reports.plots import INK, MUTED, label, plot
-from boostbench.reports.results import Cell
+from boostbench.reports.results import BEST_POINT, Cell
 from boostbench.reports.sections.sheet import Panel, Sheet
 
 MOST_CURVES = 8
-# The key of `Cell.setup` that names the model whose scores stand for a grid.
-BEST_POINT = "best of the grid"
 TRAINING = "#44aa99"
 # The libraries' curves often coincide, so one is a pale band that the other shows through.
 LINES: dict[str, dict[str, Any]] = {
@@ -36,16 +34,28 @@ def section(sheet: Sheet) -> list[Block]:
             "all the engines whose model is identical to it.",
             "muted",
         ),
+        *_constant(sheet),
         *filter(None, figures),
         *sheet.undrawn(),
         *sheet.table(sheet.finished, _scores),
     ]
 
 
+def _constant(sheet: Sheet) -> list[Block]:
+    return [
+        Paragraph(f"{words.listing(map(cell_title, alike), 3)}: {warning}", "bad")
+        for alike in grouped(sheet.finished, entries.constant_warning)
+        if (warning := entries.constant_warning(alike[0]))
+    ]
+
+
 def _scores(cell: Cell) -> dict[str, str | Value]:
-    scores = {words.metric(name): entries.score(cell, name) for name in cell.metrics}
-    point = cell.setup.get(BEST_POINT, "")
-    return {"trees": words.value(cell.trees), BEST_POINT: point, **scores}
+    # Only the first, which decides, carries a warning.
+    scores = {
+        words.metric(name): words.value(score, words.score) if place else entries.score(cell, name)
+        for place, (name, score) in enumerate(cell.metrics.items())
+    }
+    return {"trees": words.value(cell.trees), BEST_POINT: cell.point or "", **scores}
 
 
 def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:

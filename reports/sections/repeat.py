@@ -9,8 +9,7 @@ import tomli_w
 from boostbench.reports import words
 from boostbench.reports.document import Block, Bullets, Code, Details, Heading, Paragraph, Table
 from boostbench.reports.lineup import grouped
-from boostbench.reports.results import Cell, Results
-from boostbench.reports.sections.quality import BEST_POINT
+from boostbench.reports.results import BEST_POINT, Cell, Results
 from boostbench.reports.sections.sheet import Panel, Sheet
 
 

@@ -113,6 +113,42 @@ def test_a_baseline_fails_the_cells_that_got_worse_or_that_it_lacks():
     assert "cancer-lightgbm-local-1 (0001_a)" in said
 
 
+IMPROVING = """
+import os
+import xgboost
+
+class Mine:
+    def fit(self, job):
+        rows = job.read("train")
+        rounds = int(os.environ["ROUNDS"])
+        return xgboost.train(job.params, xgboost.QuantileDMatrix(rows.features, rows.label), rounds)
+
+    def predict(self, job, model):
+        return model.inplace_predict(job.read("test").features)
+"""
+
+
+@pytest.mark.slow
+def test_with_a_baseline_an_engine_may_improve_on_the_reference(monkeypatch):
+    Path("mine.py").write_text(IMPROVING)
+    Path("bench_mine.toml").write_text(
+        'engines = ["mine"]\nlibraries = ["xgboost"]\nworkers = [1]\nrepeats = 1\n'
+        'engine.mine.class = "mine:Mine"\n'
+        '[workloads.made]\ndata = "synthetic"\ntarget = "label"\nsynthetic.rows = 5_000\n'
+        "params = { rounds = 4, max_depth = 2 }\n"
+    )
+    monkeypatch.setenv("ROUNDS", "4")
+    code, said = run("--benchmark")
+    assert code == 0, said
+    base = latest()
+    base.hardware.cpu = "Another, so that noise in time cannot fail this test"
+    base.save()
+    for rounds, expected, finding in [("60", 0, "The model changed"), ("1", 1, "Parity is worse")]:
+        monkeypatch.setenv("ROUNDS", rounds)
+        code, said = run("--benchmark", f"--benchmark-baseline={base.folder}")
+        assert (code, finding in said) == (expected, True), said
+
+
 def test_suites_are_found_or_named():
     assert collected("-k", "lightgbm and twin") == ["bench_mine.toml::cancer-lightgbm-twin-1"]
     assert collected("--benchmark-suite=quick", "-k", "xgboost and spark") == [

@@ -32,6 +32,14 @@ def found(runs):
     ]
 
 
+@pytest.mark.parametrize(("affected", "steps_at"), [(True, [4]), (False, [2, 4])])
+def test_a_new_way_of_scoring_is_no_step(affected, steps_at):
+    later = {"scoring": 1, "weighted_or_grid": affected}
+    runs = [run(0, score=0.5), run(1, score=0.5)]
+    runs += [run(n, score=score, **later) for n, score in [(2, 0.9), (3, 0.9), (4, 0.8)]]
+    assert [first for _, _, first, _ in found(runs)] == steps_at
+
+
 @given(st.integers(1, 1000), st.floats(0, 0.15), st.integers(0, 99))
 def test_a_flat_series_has_no_step(size, spread, seed):
     assert steps.in_time(noisy(size, spread, seed), 0.05) == []

@@ -173,7 +173,7 @@ def test_quality_is_judged_in_its_direction_and_any_change_is_shown(metric, befo
 def test_memory_and_parity_can_get_worse():
     new = run()
     new.cells[0].peak_memory *= 2
-    new.cells[1].parity = Parity(verdict="equivalent", max_abs_diff=0.1)
+    new.cells[1].parity = Parity(verdict="different", max_abs_diff=0.1)
     new.cells[2].peak_memory = round(new.cells[2].peak_memory * 1.12)
     assert list(worse(compare(run(), new)).values()) == [["memory"], ["parity"]]
 
