@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from boostbench import sessions
+from boostbench import namespace, sessions
 from boostbench.engines.pool import ending
 from boostbench.host import PROTOCOL, STOP_SECONDS
 from boostbench.reports.results import Status
@@ -60,7 +60,9 @@ class Answer(NamedTuple):
 
 
 class EngineProcess:
-    def __init__(self, environment: Environment, log: Path, mask: Callable[[str], str]) -> None:
+    def __init__(
+        self, environment: Environment, log: Path, mask: Callable[[str], str], private_network: bool
+    ) -> None:
         self._scratch = tempfile.mkdtemp(prefix="boostbench-")
         paths = [*map(str, environment.paths), *filter(None, [os.environ.get("PYTHONPATH")])]
         variables = {"TMPDIR": self._scratch, "PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1"}
@@ -69,8 +71,9 @@ class EngineProcess:
         their_requests, requests = os.pipe()
         replies, their_replies = os.pipe()
         theirs = (their_requests, their_replies)
+        host = [environment.python, "-P", "-m", "boostbench.host", *map(str, theirs), self._scratch]
         self._process = subprocess.Popen(
-            [environment.python, "-P", "-m", "boostbench.host", *map(str, theirs), self._scratch],
+            [*namespace.LAUNCHER, *host] if private_network else host,
             env={**os.environ, **variables, **environment.variables},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

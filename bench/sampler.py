@@ -10,14 +10,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from boostbench import provenance
+from boostbench import isolation, provenance
 from boostbench.engines import outputs, usage
 from boostbench.engines.job import Account, Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.staging import Staging, join
 from boostbench.lodger import Lodger
 from boostbench.metrics import Array
-from boostbench.process import Answer, EngineProcess, Environment
+from boostbench.process import Answer, CellError, EngineProcess, Environment, append
 from boostbench.redact import Mask
 from boostbench.reports.results import Sample
 from boostbench.scoring import Scorer
@@ -44,6 +44,7 @@ class Sampler:
         self._settings, self._environment, self._timeout = settings, environment, timeout
         self._log, self._mask = log, mask
         self._process: EngineProcess | Lodger | None = None
+        self._private_network = isolation.possible(settings)
         self.versions: dict[str, str] = {}
         """Those of the engine's environment, once it has started."""
 
@@ -55,17 +56,46 @@ class Sampler:
         """Start an engine process for jobs like this one, and return its start-up time."""
         self._log.parent.mkdir(parents=True, exist_ok=True)
         self._log.touch()
+        if self._private_network and (seconds := self._start_in_private_network(job)) is not None:
+            return seconds
+        self._private_network = False
+        return self._launch(job, private_network=False) + self._ask("start").seconds
+
+    def _start_in_private_network(self, job: Job) -> float | None:
+        """Return the start-up time, or None if the engine cannot start without the network."""
+        for downloaded in (False, True):
+            try:
+                return self._launch(job, private_network=True) + self._ask("start").seconds
+            except CellError as error:
+                if error.status != "unavailable":
+                    raise
+            self.close()
+            if not downloaded:
+                self._download(job)
+        return None
+
+    def _download(self, job: Job) -> None:
+        """Fill the caches with a JDK, jars or a job server, from a process that has the network."""
+        append(self._log, "Something is not in the cache. Trying again with network access.\n")
+        self._launch(job, private_network=False)
+        # Beam downloads a job server only when it starts one.
+        if self._settings.portable:
+            self._ask("start")
+        self.close()
+
+    def _launch(self, job: Job, private_network: bool) -> float:
+        """Build and provision the engine in a new process. Return the time, less provisioning."""
         variables = {**self._threading(job), **self._environment.variables}
         environment = replace(self._environment, variables=variables)
         if self._settings.borrows:
             self._process = Lodger(self._log, self._mask)
         else:
-            self._process = EngineProcess(environment, self._log, self._mask)
+            self._process = EngineProcess(environment, self._log, self._mask, private_network)
         settings = self._settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         seconds = self._process.greet(self._timeout)
         seconds += self._ask("build", settings=settings, job=job.model_dump(mode="json")).seconds
         self.versions = self._ask("provision").result
-        return seconds + self._ask("start").seconds
+        return seconds
 
     @contextmanager
     def take(self, job: Job, scorer: Scorer, watch: bool = False) -> Iterator[Taken]:
@@ -80,6 +110,9 @@ class Sampler:
             predict = self._ask("predict", spent=fit).seconds
         cpu = self._process.cpu_seconds() - cpu
         account = Account.model_validate(self._ask("account").result)
+        if isolation.applies(self._settings):
+            network = {"network": "private" if self._private_network else "shared"}
+            account = account.model_copy(update={"setup": account.setup | network})
         sample = Sample(
             total=fit + predict,
             fit=fit,

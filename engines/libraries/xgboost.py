@@ -16,6 +16,7 @@ from boostbench.datasets.prepared import Prepared
 from boostbench.engines.job import Recipe
 from boostbench.engines.libraries import Network, Overview
 from boostbench.engines.libraries.cores import kept_apart
+from boostbench.engines.libraries.loopback import restricted
 from boostbench.engines.libraries.native import XGBOOST
 from boostbench.engines.libraries.stages import stages
 from boostbench.engines.rows import Matrix, Rows
@@ -152,9 +153,12 @@ def with_start(params: dict[str, Any], data: Prepared, totals: list[float]) -> d
 @contextmanager
 def _join(network: Network, threads: int) -> Iterator[None]:
     tracker, task = json.loads(network.addresses[0]), f"{network.rank:06d}"
+    communicator = CommunicatorContext(**tracker, dmlc_task_id=task)
+    # Each rank listens on every interface throughout the fit, and has no setting against it.
+    joined = restricted(communicator) if network.loopback else communicator
     # XGBoost hands each exchange to a thread of its own, thousands of times a second. Left alone,
     # Linux lets that thread cut in on a rank that is working, while another core idles.
-    with kept_apart(network, threads), CommunicatorContext(**tracker, dmlc_task_id=task):
+    with kept_apart(network, threads), joined:
         yield
 
 

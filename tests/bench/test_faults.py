@@ -1,7 +1,6 @@
 """A fault costs one cell, leaves no process behind, and `--resume` makes up for it."""
 
 import contextlib
-import ipaddress
 import os
 import signal
 import socket
@@ -23,7 +22,17 @@ from boostbench.engines import packing
 from boostbench.engines.spark import java
 from boostbench.errors import InputError, Unavailable
 from boostbench.trial import Trial
-from tests.bench.watching import BOOSTBENCH, cells, holders, small, until, write_suite
+from tests.bench.watching import (
+    BOOSTBENCH,
+    cells,
+    holders,
+    namespaces_allowed,
+    network_of,
+    small,
+    sockets,
+    until,
+    write_suite,
+)
 
 SECRET, VARIABLE = "hunter2-planted/secret", "planted-in-the-environment"
 slow = pytest.mark.slow
@@ -149,14 +158,7 @@ def test_resuming_is_refused_once_the_suite_or_the_data_has_changed():
     assert Path("out/results.json").read_bytes() == before
 
 
-def listeners(processes):
-    found = []
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            found += [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"]
-    return [ipaddress.ip_address(address.removeprefix("::ffff:")) for address in found]
-
-
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
 @pytest.mark.parametrize(
     ("engine", "library"),
     [
@@ -170,7 +172,7 @@ def test_an_engine_listens_only_on_loopback_and_fails_when_a_rank_is_killed(ours
     def ranks():
         """The two processes that are connected to each other, and have the library loaded."""
         found = [p for p in ours() if "python" in p.name() and not p.children()]
-        links = {p: {(c.laddr, c.raddr) for c in p.net_connections() if c.raddr} for p in found}
+        links = {p: {(s.local, s.remote) for s in sockets(p) if not s.listening} for p in found}
         return [
             p
             for p in found
@@ -183,13 +185,15 @@ def test_an_engine_listens_only_on_loopback_and_fails_when_a_rank_is_killed(ours
         victim = until(ranks)[0]
         # LightGBM listens everywhere while its ranks connect, and no longer.
         time.sleep(1)
-        addresses = listeners(ours())
+        listeners = [s for process in ours() for s in sockets(process) if s.listening]
         victim.kill()
         cell = outcome.result(60)
-    assert addresses
-    # Each XGBoost rank has one such port throughout, and no setting against it.
-    exposed = [address for address in addresses if not address.is_loopback]
-    assert len(exposed) == {"xgboost": 2, "lightgbm": 0}[library]
+    assert listeners
+    # Each XGBoost rank has one such port throughout. tests/cluster tries them from another host.
+    wildcard = [s for s in listeners if not s.local[0].is_loopback]
+    assert len(wildcard) == {"xgboost": 2, "lightgbm": 0}[library]
+    if namespaces_allowed():
+        assert network_of(os.getpid()) not in {s.network for s in listeners}
     assert cell.status == "failed"
     assert any(word in cell.reason for word in ("SIGKILL", "exited unexpectedly", "was killed")), (
         cell.reason

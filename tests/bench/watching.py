@@ -1,9 +1,15 @@
 """Waiting for, and looking into, a run that is going on."""
 
 import json
+import os
+import struct
+import subprocess
 import sys
 import time
+from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
+from typing import NamedTuple
 
 import tomli_w
 
@@ -34,6 +40,49 @@ def write_suite(file, engine, **keys):
     table = {"engines": list(engine), "engine": engine, "repeats": 1, "workloads": small()}
     Path(file).write_text(tomli_w.dumps(table | keys))
     return str(file)
+
+
+class Socket(NamedTuple):
+    local: tuple
+    remote: tuple
+    listening: bool
+    network: str
+
+
+def namespaces_allowed():
+    """Asked of util-linux, so that a fault in boostbench's own check cannot skip a test."""
+    command = "unshare --net --uts" if os.geteuid() == 0 else "unshare --map-root-user --net --uts"
+    return not subprocess.run(
+        f"{command} hostname test", shell=True, capture_output=True
+    ).returncode
+
+
+def network_of(pid):
+    return str(Path(f"/proc/{pid}/ns/net").readlink())
+
+
+def sockets(process):
+    """A process's TCP sockets. psutil would look only in the caller's network namespace."""
+    folder, held, found = Path(f"/proc/{process.pid}"), set(), []
+    # The process may end, or close a file, at any moment.
+    with suppress(OSError):
+        for file in (folder / "fd").iterdir():
+            with suppress(OSError):
+                held.add(os.fspath(file.readlink()))
+        network = network_of(process.pid)
+        for table in ("tcp", "tcp6"):
+            for line in (folder / "net" / table).read_text().splitlines()[1:]:
+                _, local, remote, state, *_, inode = line.split()[:10]
+                if f"socket:[{inode}]" in held:
+                    found.append(Socket(_address(local), _address(remote), state == "0A", network))
+    return found
+
+
+def _address(text):
+    host, port = text.split(":")
+    words = [int(host[at : at + 8], 16) for at in range(0, len(host), 8)]
+    address = ip_address(struct.pack(f"={len(words)}I", *words))
+    return getattr(address, "ipv4_mapped", None) or address, int(port, 16)
 
 
 def holders(secret, *places):

@@ -54,7 +54,7 @@ class Host:
         self._ip("link set eth0 up")
 
     def _ip(self, words):
-        subprocess.run(["nsenter", f"-t{self._first.pid}", "-n", "ip", *words.split()], check=True)
+        subprocess.run(self.in_network("ip", *words.split()), check=True)
 
     def link(self, up):
         """Cut at the switch, so that packets vanish and nobody is told."""
@@ -78,9 +78,12 @@ class Host:
         assert ended == code, log.read_text()[-4000:]
         return log.read_text()
 
+    def in_network(self, *command):
+        """The command line that runs a command in this host's network."""
+        return ["nsenter", f"-t{self._first.pid}", "-n", *command]
+
     def listens(self, port):
-        command = ["nsenter", f"-t{self._first.pid}", "-n", "ss", "-Hltn", f"sport = {port}"]
-        return bool(subprocess.check_output(command))
+        return bool(subprocess.check_output(self.in_network("ss", "-Hltn", f"sport = {port}")))
 
     def processes(self):
         ours, found = Path(f"/proc/{self._first.pid}/ns/pid").readlink(), []
