@@ -5,8 +5,9 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from threading import Barrier
+from threading import Barrier, Thread
 
 import psutil
 import pytest
@@ -16,6 +17,7 @@ import boostbench
 from boostbench import isolation, namespace
 from boostbench.engines.libraries import Network, xgboost
 from boostbench.engines.settings import Settings
+from boostbench.engines.spark import java
 from tests.bench.watching import namespaces_allowed, write_suite
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has these calls.")
@@ -90,6 +92,31 @@ def test_sparks_defaults_count_but_not_their_comments(monkeypatch, tmp_path):
     Path("spark-defaults.conf").write_text("spark.jars.packages  group:name:1\n")
     assert isolation.needs_network(Settings(type="spark"))
     assert not isolation.needs_network(Settings(type="beam"))
+
+
+@private
+@pytest.mark.slow
+def test_jars_that_are_not_cached_are_asked_for_over_the_network(monkeypatch, tmp_path):
+    asked = []
+
+    class EmptyRepository(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+        do_GET = do_HEAD
+
+    monkeypatch.setenv("JAVA_HOME", str(java.provide()))
+    monkeypatch.setenv("BOOSTBENCH_CACHE", str(tmp_path / "cache"))
+    keys = {"engines": ["spark-ml"], "reference": "spark-ml", "libraries": ["lightgbm"]}
+    with HTTPServer(("127.0.0.1", 0), EmptyRepository) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("DEFAULT_ARTIFACT_REPOSITORY", f"http://127.0.0.1:{server.server_port}")
+        [cell] = boostbench.run(write_suite("suite.toml", {}, **keys), out="out", quiet=True).cells
+        server.shutdown()
+    assert any("synapseml-lightgbm" in path for path in asked)
+    assert cell.status == "unavailable"
+    assert "could not be fetched" in cell.reason
 
 
 def devices():

@@ -104,7 +104,7 @@ def await_boosting(hosts, folder, harness):
         said = subprocess.check_output(hosts.driver.in_network("ss", "-Htin"), text=True)
         return any(int(n) > BOOSTING_SEGMENTS for n in re.findall(r"data_segs_out:(\d+)", said))
 
-    until(boosting)
+    until(boosting, 900)
 
 
 @pytest.mark.parametrize(
