@@ -9,11 +9,9 @@ from urllib.parse import quote
 from boostbench.errors import InputError
 from boostbench.reports import html, markdown
 from boostbench.reports.document import Document, Figure, walk
-from boostbench.reports.results import FILE
 
 # The file that is stored with each page.
 DATA = {"report": "results.csv", "history": "history.csv", "comparison": "comparison.json"}
-PICTURES = "[0-9][0-9][0-9]-*.png"
 # How our files begin. Those of earlier releases must match too.
 _CONTENTS = {
     ".html": r"""<!doctype html>\n.*<link rel="icon" href="data:,">\n<title>(.*?)</title>\n""",
@@ -31,10 +29,7 @@ def check(folder: Path, stem: str) -> None:
     """Refuse a folder in which the page would replace a file that boostbench did not write."""
     names = [f"{stem}.html", f"{stem}.md", DATA.get(stem)]
     present = [folder / name for name in names if name and (folder / name).exists()]
-    foreign = [file for file in present if not _is_ours(file)]
-    if not present and not (folder / FILE).exists():
-        foreign += sorted((folder / f"{stem}-figures").glob(PICTURES))
-    if foreign:
+    if foreign := [file for file in present if not _is_ours(file)]:
         raise InputError(
             f"{foreign[0]} was not written by boostbench, and would be replaced. "
             "Move it, or name another --out."
@@ -53,7 +48,7 @@ def save(document: Document, folder: Path, stem: str) -> None:
         **{name: figure.png for name, figure in zip(names, figures, strict=True)},
     }
     store(files, folder)
-    for picture in (folder / f"{stem}-figures").glob(PICTURES):
+    for picture in (folder / f"{stem}-figures").glob("[0-9][0-9][0-9]-*.png"):
         if f"{stem}-figures/{picture.name}" not in files:
             picture.unlink()
 

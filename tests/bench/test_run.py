@@ -208,7 +208,7 @@ def test_a_record_that_hid_less_is_resumed_and_then_hides_all():
 @pytest.mark.parametrize(
     "name",
     [
-        *("report.md", "report.html", "results.csv", "report-figures/001-a.png"),
+        *("report.md", "report.html", "results.csv"),
         *("models/a", "logs/a", "predictions/a", ".staging/a", ".reserve"),
     ],
 )
