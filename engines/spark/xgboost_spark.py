@@ -1,5 +1,6 @@
 """XGBoost's own Spark ML estimators."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from pyspark.ml import Pipeline, PipelineModel
@@ -11,6 +12,7 @@ from boostbench.engines.job import Account, Job
 from boostbench.engines.libraries import xgboost
 from boostbench.engines.settings import Scalar
 from boostbench.engines.spark.frames import VALID, assembler, is_even
+from boostbench.engines.spark.xgboost_ports import on_loopback
 
 MASTER = "local"
 
@@ -49,7 +51,8 @@ def fit(job: Job, rows: DataFrame) -> PipelineModel:
     estimator = SparkXGBRegressor if job.data.task == "regression" else SparkXGBClassifier
     stage = estimator(**params(job, rows.sparkSession), force_repartition=not is_even(rows, job))
     first: list[Any] = [assembler(job)] if stock.validates(job) else []
-    return Pipeline(stages=[*first, stage]).fit(rows)
+    with on_loopback() if job.loopback else nullcontext():
+        return Pipeline(stages=[*first, stage]).fit(rows)
 
 
 def model(job: Job, fitted: Any) -> bytes:
