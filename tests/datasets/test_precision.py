@@ -10,6 +10,7 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+import boostbench
 from boostbench.datasets.encoding import Column, Encoding, exact
 from boostbench.datasets.precision import DistinctSample
 from boostbench.errors import InputError
@@ -131,3 +132,19 @@ def test_long_codes_serve_as_classes_categories_groups_and_periods():
     assert len(load(frame, "y", group_by=["x"]).groups) == 20
     latest = part(load(frame, "y", split={"latest": "day"}), "test")
     assert list(latest.row) == list(np.flatnonzero(STEPS == 19))
+
+
+@pytest.mark.slow
+def test_a_model_learns_single_days_and_so_does_its_logged_copy():
+    import mlflow
+
+    frame = pd.DataFrame({"day": NARROW["yyyymmdd"], "y": STEPS % 2})
+    keys = {"engines": "local", "libraries": "lightgbm", "workers": 1, "repeats": 1}
+    [cell] = boostbench.run(data=frame, target="y", params={"rounds": 30}, **keys).cells
+    assert cell.metrics["auc"] == 1
+    mlflow.set_tracking_uri(f"sqlite:///{Path.cwd()}/mlflow.db")
+    try:
+        model = mlflow.pyfunc.load_model(f"runs:/{cell.mlflow_run_id}/model")
+    finally:
+        mlflow.set_tracking_uri(None)
+    assert_array_equal(model.predict(frame[["day"]]).round(), frame.y)
