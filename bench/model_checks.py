@@ -184,7 +184,7 @@ class ModelChecks:
             rows = Rows.of(data, [batch])
             assert rows.weight is not None
             label = rows.label.astype(np.float64)
-            terms = [rows.weight, rows.weight * label, None, label]
+            terms: list[Array] = [rows.weight, rows.weight * label, np.ones(len(rows)), label]
             leaves = model.leaves(rows.features, WEIGHT_ROUNDS).T[:: self._trees_a_round]
             for total, leaf in zip(sums, leaves, strict=False):
                 total += [np.bincount(leaf, term, total.shape[1]) for term in terms]

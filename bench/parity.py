@@ -35,6 +35,8 @@ class Outcome:
     metric: float | None
     rows: int | None = None
     trees: int | None = None
+    reported: float | None = None
+    """The metric that the cell shows, where that is of another point of a grid than `metric`."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,9 @@ class Rule:
             distance=apart.overall.distance,
             gap=apart.overall.gap,
         )
-        if ours.metric is not None and reference.metric is not None:
-            change = 0 if isclose(ours.metric, reference.metric) else ours.metric - reference.metric
+        shown = ours.metric if ours.reported is None else ours.reported
+        if shown is not None and reference.metric is not None:
+            change = 0 if isclose(shown, reference.metric) else shown - reference.metric
             parity.gain = change if self.workload.higher_is_better else -change
         if not (changed := [n for n, pair in enumerate(pairs) if not self._identical(*pair)]):
             return parity

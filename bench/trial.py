@@ -41,7 +41,8 @@ class Trial:
         environment: Environment | None = None,
     ) -> None:
         self.cell, self.work, self.folder = cell, work, folder
-        self._settings, self._mask = suite.settings(cell.engine), Mask(suite.table())
+        self._settings = suite.settings(cell.engine)
+        self._mask = Mask(suite.table(), [feature.name for feature in work.data.features])
         self._stem = artifacts.stem(*cell.key)
         own = Environment(paths=(suite.folder, Path.cwd()) if self._settings.class_ else ())
         log = folder / self._log
@@ -66,7 +67,10 @@ class Trial:
         try:
             yield
         except (CellError, scoring.BadPredictions, OSError) as error:
-            self.cell.status = error.status if isinstance(error, CellError) else "failed"
+            if isinstance(error, CellError):
+                self.cell.status = error.status
+            else:
+                self.cell.status = "timeout" if isinstance(error, TimeoutError) else "failed"
             self.cell.reason = self._mask(str(error))[:LONGEST_REASON]
             self.close()
 
@@ -180,7 +184,7 @@ class Trial:
         if score.point is not None:
             cell.setup[BEST_POINT] = score.point
         cell.ranks = [Rank(**report.model_dump()) for report in account.ranks]
-        cell.caveats = [*account.caveats, *self._mismatches()]
+        cell.caveats = [*map(self._mask, account.caveats), *self._mismatches()]
         if job.many and same not in self.work.models:
             self.work.models[same] = scorer.each_model(taken.prediction, account.trees, score.point)
         cell.models = self.work.models.get(same, [])

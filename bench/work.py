@@ -101,7 +101,7 @@ def ready(suite: Suite, name: str, size: int | None) -> Work:
         return Work(name, size, spec, data, each, _metric(suite, spec, data, each))
     except InputError as error:
         message = f'{suite.source}: workload "{name}": {error}'
-        raise InputError(Mask(suite.table())(message)) from None
+        raise InputError(Mask({"workloads": suite.table()["workloads"]})(message)) from None
 
 
 def prepared(spec: Workload, size: int | None = None) -> Prepared:

@@ -60,8 +60,19 @@ class Yardstick:
 
     def _stored(self, cell: Cell, folder: Path) -> Outcome:
         column = pq.read_table(folder / str(cell.predictions), columns=["prediction"])[0]
-        metric, rows = cell.metrics.get(self._work.metric.name), cell.rows and cell.rows.train
-        return Outcome(self._by_model(values(column)), metric, rows, cell.trees)
+        prediction, reported = values(column), cell.metrics.get(self._work.metric.name)
+        trees = sum(model.trees or 0 for model in cell.models) or cell.trees
+        return Outcome(
+            self._by_model(prediction),
+            reported if cell.point == self._cell.point else self._metric(prediction),
+            cell.rows.train if cell.rows else None,
+            trees,
+            reported,
+        )
+
+    def _metric(self, prediction: Array) -> float | None:
+        """Of a grid, at the reference's winner: among close points, chance picks the winner."""
+        return self._work.scorer.score(prediction, self._cell.point).metrics[self._work.metric.name]
 
     def _by_model(self, prediction: Array) -> list[Array]:
         sizes = [len(self._job.span("test", unit)) for unit in self._job.units()]
@@ -131,6 +142,6 @@ class Yardstick:
                 thin(work.data, seed, Path(folder), ROW_SHARE), recipes, work.scorer
             ) as taken,
         ):
-            metric = work.scorer.score(taken.prediction).metrics[work.metric.name]
+            metric = self._metric(taken.prediction)
         count = sum(taken.account.trees.values()) or None
         return Outcome(self._by_model(taken.prediction), metric, trees=count)

@@ -63,7 +63,11 @@ def model(lineup: Lineup, cell: Cell) -> Value:
     """The cell's parity or, if it has no model, its status."""
     if cell.status == "ok" and cell is lineup.reference:
         return Value("reference", tone="muted")
-    return judgement(verdict(cell) if cell.status == "ok" else cell.status)
+    entry = judgement(verdict(cell) if cell.status == "ok" else cell.status)
+    if entry.text == "different" and cell.parity and cell.parity.gain is not None:
+        gain = words.gain(lineup.workload.metric, cell.parity.gain)
+        return Value(f"different ({gain})", tone=entry.tone)
+    return entry
 
 
 def judgement(word: str | None) -> Value:

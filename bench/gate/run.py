@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from boostbench import folders, plan, record
 from boostbench.datasets import cache
+from boostbench.engines import transfers
 from boostbench.errors import InputError
 from boostbench.gate import environments, sides, suites
 from boostbench.gate.environments import Built
@@ -45,6 +46,7 @@ def measure(
     only_commits = all(isinstance(side, sides.Commit) for side in parsed)
     current = None if only_commits else suites.on_disk(suite)
     with ExitStack() as stack:
+        stack.enter_context(transfers.time_limit(suite.timeout))
         # Beside uv's own cache, so that it can link packages and need not copy them.
         with cache.writing():
             (shelf := cache.root() / "sides").mkdir(parents=True, exist_ok=True)
@@ -110,7 +112,7 @@ def _build(
     try:
         return environments.build(side, [suite.folder, Path.cwd()], scratch)
     except InputError as error:
-        raise InputError(f'Cannot build "{sides.shown(text)}": {error}') from None
+        raise InputError(sides.shown(f'Cannot build "{text}": {error}')) from None
 
 
 def _begin(setup: Setup, folder: Path, side: sides.Side) -> Results:

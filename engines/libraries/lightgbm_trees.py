@@ -39,7 +39,7 @@ def _tree(block: str) -> Tree:
         for side in ("left_child", "right_child")
     )
     # A tree without a split records no cover, and old releases record none for the root.
-    cover = [0.0] * splits + [float(word) for word in fields["leaf_weight"].split() or [0]]
+    cover = [0.0] * splits + [float(word) for word in fields["leaf_weight"].split() or ["0"]]
     for node in reversed(range(splits)):
         cover[node] = cover[left[node]] + cover[right[node]]
     return Tree(left + leaves, right + leaves, columns + leaves, cover)
