@@ -127,13 +127,16 @@ def named(name: str | None, task: Task, tweedie_power: float) -> Metric:
     return known[name or next(iter(known))]
 
 
+def _users(
+    function: Callable[..., float], label: Array, prediction: Array, weight: Array | None
+) -> float:
+    if weight is None:
+        return function(label, prediction)
+    return function(label, prediction, sample_weight=weight)
+
+
 def users(reference: str, folder: Path, label: Array, classes: int, weighted: bool) -> Metric:
     """Import `module:function`, and find its direction by trying it on good and bad predictions."""
-
-    def call(label: Array, prediction: Array, weight: Array | None) -> float:
-        if weight is None:
-            return function(label, prediction)
-        return function(label, prediction, sample_weight=weight)
 
     truth = np.eye(classes)[label.astype(int)] if classes > 2 else label
     mean = np.broadcast_to(truth.mean(axis=0), truth.shape)
@@ -144,6 +147,7 @@ def users(reference: str, folder: Path, label: Array, classes: int, weighted: bo
         takes_weights = weighted and "sample_weight" in inspect.signature(function).parameters
         weight = np.ones(len(label)) if takes_weights else None
         shuffled = np.random.default_rng(0).permutation(good)
+        call = partial(_users, function)
         best, worst = float(call(label, good, weight)), float(call(label, shuffled, weight))
     except Exception as error:
         raise InputError(f'the metric "{reference}": {type(error).__name__}: {error}') from None

@@ -15,11 +15,13 @@ from boostbench.engines.job import Job, Unit
 from boostbench.engines.outputs import prediction_table
 from boostbench.engines.rows import Reader
 from boostbench.metrics import Array, Metric
-from boostbench.reports.results import Metrics, ModelScore, Rows
+from boostbench.reports.results import JACKKNIFE_BLOCKS, Metrics, ModelScore, Rows
 
 CURVE_POINTS = 101
 # How many of the metrics `compare` may judge: the deciding one, and the next.
 JUDGED = 2
+# With more groups, the replicates of each would make the record too large.
+MOST_PAIRED_GROUPS = 100
 
 
 class BadPredictions(Exception):
@@ -102,8 +104,8 @@ class Scorer:
         chosen = self._best(each) if point is None else names.index(point)
         return Score(self._all(each[chosen]), names[chosen], each[chosen])
 
-    def replicates(self, score: Score) -> dict[str, list[float]]:
-        each = {m.name: jackknife.replicates(m, *score.rows) for m in self._metrics[:JUDGED]}
+    def replicates(self, rows: Predicted) -> dict[str, list[float]]:
+        each = {m.name: jackknife.replicates(m, *rows) for m in self._metrics[:JUDGED]}
         return {name: scores for name, scores in each.items() if scores}
 
     def each_model(
@@ -118,6 +120,9 @@ class Scorer:
                 model.errors = {
                     m.name: jackknife.standard_error(m, *rows) for m in self._metrics[:JUDGED]
                 }
+                few = len(self._job.data.groups) <= MOST_PAIRED_GROUPS
+                if few and stop - start >= JACKKNIFE_BLOCKS:
+                    model.jackknife = self.replicates(rows)
         return trained + [
             ModelScore(name=group.name, rows=Rows(train=0, test=0), reason=group.skipped)
             for group in self._job.data.groups

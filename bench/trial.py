@@ -167,7 +167,7 @@ class Trial:
             self.work.winners[same] = self._choose_point()
         score = scorer.score(taken.prediction, self.work.winners[same])
         if same not in self.work.replicates:
-            self.work.replicates[same] = scorer.replicates(score)
+            self.work.replicates[same] = scorer.replicates(score.rows)
         cell.metrics, cell.jackknife = score.metrics, self.work.replicates[same]
         cell.constant = score.rows.constant
         cell.rows = Rows(

@@ -98,6 +98,8 @@ class ModelScore(BaseModel):
     """Whether it predicts one value for all of its test rows, of which it has several."""
     errors: Metrics = {}
     """For a group, the standard errors of the metrics that `compare` may judge."""
+    jackknife: dict[str, list[float]] = {}
+    """As `Cell.jackknife`, for a group with enough test rows in a cell of few groups."""
 
 
 class Curves(BaseModel):

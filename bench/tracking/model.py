@@ -39,7 +39,11 @@ def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
     folder, width = artifacts / FOLDER, len(workload.classes) if len(workload.classes) > 2 else 1
     _data(folder / "data", file, results.folder / workload.encoding, width)
     columns = encoding.Encoding.load(results.folder / workload.encoding).columns
-    metadata = {"task": workload.task, "classes": workload.classes, "columns": columns}
+    metadata: dict[str, Any] = {
+        "task": workload.task,
+        "classes": workload.classes,
+        "columns": columns,
+    }
     if cell.point is not None:
         metadata["best"] = cell.point
     model = Model(

@@ -10,6 +10,8 @@ from scipy.special import stdtrit
 from boostbench.reports.lineup import scored
 from boostbench.reports.results import JACKKNIFE_BLOCKS, Cell, ModelScore
 
+TRIMMED = 2
+"""Blocks that are left out at either end."""
 PAIRED_SHARE = 0.4
 """Without paired replicates, the standard error of a difference is taken as this share of one
 score's own: two similar models err on mostly the same rows."""
@@ -31,19 +33,42 @@ def jackknife_error(replicates: Sequence[float]) -> float:
     return sqrt((count - 1) / count * sum((value - mean) ** 2 for value in replicates))
 
 
-def of_cells(base: Cell, new: Cell, metric: str) -> Error:
+def paired(base: Cell | ModelScore, new: Cell | ModelScore, metric: str) -> Error | None:
     """The error of the difference between two scores of the same test rows."""
+    before, after = (side.jackknife.get(metric, []) for side in (base, new))
+    if not before or len(before) != len(after):
+        return None
+    differences = [b - a for a, b in zip(before, after, strict=True)]
+    return Error(jackknife_error(differences), len(before) - 1)
+
+
+def trimmed(base: ModelScore, new: ModelScore, metric: str) -> tuple[float, Error] | None:
+    """The difference and its error without the extreme blocks (Yuen's test on pseudo-values).
+
+    In a small group, one row that a model misses by far can hide a loss on all the others.
+    """
+    before, after = (side.jackknife.get(metric, []) for side in (base, new))
+    if not len(before) == len(after) == JACKKNIFE_BLOCKS:
+        return None
+    count = JACKKNIFE_BLOCKS
+    whole = (new.metrics[metric] or 0) - (base.metrics[metric] or 0)
+    pseudo = (count * whole - (count - 1) * (b - a) for a, b in zip(before, after, strict=True))
+    kept = sorted(pseudo)[TRIMMED:-TRIMMED]
+    winsorized = [*kept, *[kept[0], kept[-1]] * TRIMMED]
+    return fmean(kept), Error(stdev(winsorized) * sqrt(count) / len(kept), len(kept) - 1)
+
+
+def of_cells(base: Cell, new: Cell, metric: str) -> Error:
+    if (error := paired(base, new, metric)) is not None:
+        return error
     before, after = (cell.jackknife.get(metric, []) for cell in (base, new))
-    if before and len(before) == len(after):
-        differences = [b - a for a, b in zip(before, after, strict=True)]
-        return Error(jackknife_error(differences), len(before) - 1)
     if before or after:
         return Error(PAIRED_SHARE * jackknife_error(before or after))
     return Error(PAIRED_SHARE * _from_row_count(base, metric))
 
 
 def of_groups(base: ModelScore, new: ModelScore, metric: str) -> Error | None:
-    """The same for one group. It is not paired, which would take many numbers for each group."""
+    """The error of a group's difference, unpaired. None where its rows cannot show one."""
     before, after = (model.errors.get(metric) for model in (base, new))
     if before is None and after is None:
         return None

@@ -19,6 +19,7 @@ SMALLEST_IN_ONE_GROUP = 0.10
 SMALLEST_IN_AVERAGE_GROUP = 0.02
 # On a small test set, the suite's strict level would let a large loss pass.
 LARGE, LARGE_LEVEL = 0.05, 0.05
+LARGE_IN_ONE_GROUP = 0.25
 # Where parity has found another model, only the direction of the change is in question.
 DIRECTION_LEVEL, LARGE_DIRECTION_LEVEL = 0.05, 0.2
 # AUC is blind to calibration, and a few outliers can hide all other rows from RMSE.
@@ -199,6 +200,19 @@ class GroupChange(NamedTuple):
     after: float
     gain: float
     error: evidence.Error | None
+    paired: evidence.Error | None
+    trimmed: tuple[float, evidence.Error] | None
+
+    def is_clear_loss(self, level: float, groups: int) -> bool:
+        if self.error is None:
+            return False
+        if self.paired is None:
+            return -self.gain > self.error.margin(level / groups)
+        if -self.gain > LARGE_IN_ONE_GROUP * abs(self.before):
+            level = max(level, LARGE_LEVEL / 2)
+        estimates = filter(None, [(self.after - self.before, self.paired), self.trimmed])
+        direction = 1 if self.after > self.before else -1
+        return any(direction * size > error.margin(level / groups / 2) for size, error in estimates)
 
     @property
     def relative_gain(self) -> float:
@@ -216,8 +230,7 @@ def _group_loss(base: Cell, new: Cell, metric: Judged, level: float) -> GroupLos
         group
         for group in groups
         if -group.gain > smallest * abs(group.before)
-        and group.error is not None
-        and -group.gain > group.error.margin(level / 2 / len(groups))
+        and group.is_clear_loss(level / 2, len(groups))
     ]
     gains = [group.relative_gain for group in groups]
     loss, name = -fmean(gains), words.metric(metric.name)
@@ -242,4 +255,6 @@ def _group_changes(base: Cell, new: Cell, metric: Judged) -> Iterator[GroupChang
     for name, model in new.chosen_models.items():
         if name in earlier and (scores := metric.scores(earlier[name], model)):
             error = evidence.of_groups(earlier[name], model, metric.name)
-            yield GroupChange(name, *scores, metric.gain(*scores), error)
+            paired = evidence.paired(earlier[name], model, metric.name)
+            trimmed = evidence.trimmed(earlier[name], model, metric.name)
+            yield GroupChange(name, *scores, metric.gain(*scores), error, paired, trimmed)

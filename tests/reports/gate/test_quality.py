@@ -40,7 +40,7 @@ class Bench:
         prediction = expit(margin) if self.work.data.task == "binary" else margin
         scorer = self.work.scorer
         score = scorer.score(prediction)
-        fields |= {"metrics": score.metrics, "jackknife": scorer.replicates(score)}
+        fields |= {"metrics": score.metrics, "jackknife": scorer.replicates(score.rows)}
         if self.work.data.groups:
             fields["models"] = scorer.each_model(prediction, {}, None)
         cell = made_up.cell(workload="table", **fields)
@@ -56,7 +56,7 @@ def old(results):
     for cell in results.cells:
         cell.jackknife = {}
         for model in cell.models:
-            model.errors = {}
+            model.errors, model.jackknife = {}, {}
     return results
 
 
@@ -123,6 +123,17 @@ def test_one_small_ruined_group_is_named(stored):
     assert change.ratio < 1.002
     assert (change.verdict, change.groups) == ("worse", ["small"])
     assert "RMSE in 1 of 2 groups: small (" in said(base, new)
+
+
+def test_an_outlier_does_not_hide_a_groups_loss():
+    bench = Bench(2_000, "regression", np.where(np.arange(2_000) < 140, "small", "large"))
+    small = (bench.table.shop == "small").to_numpy()
+    bench.signal[np.flatnonzero(small)[0]] += 20
+    base = bench.run(0)
+    assert quality(base, bench.run(1)).groups == []
+    assert quality(base, bench.run(0, noise=0.1 + small)).groups == ["small"]
+    bench.signal[np.flatnonzero(small)[0]] -= 20
+    assert quality(base, bench.run(0, noise=0.1 + 1.5 * small)).groups == ["small"]
 
 
 @pytest.mark.parametrize("task", ["binary", "regression"])
