@@ -137,10 +137,12 @@ def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
     for work in works:
         names, split = work.data.categorical_names, work.spec.split
         given = table["workloads"][work.name]
-        given |= {"task": work.data.task, "categorical": names, "metric": work.metric.name}
+        given |= {"task": work.data.task, "categorical": names}
         given |= work.spec.model_dump(include={"drop"})
         given.setdefault("split", {"seed": split.seed, "test": split.test_share})
-        given.setdefault("params", {name: COMMON[name].default for name in _SPELLED_OUT})
+        # Beside a library's own parameters, a default that is spelled out may change the model.
+        if not given.keys() & {"params", "xgboost", "lightgbm"}:
+            given["params"] = {name: COMMON[name].default for name in _SPELLED_OUT}
     # It may be the user's own file by that name.
     if not (file := folder / "suite.toml").exists():
         file.write_text(tomli_w.dumps(Mask(table).table(table)), encoding="utf-8")

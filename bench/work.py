@@ -165,8 +165,8 @@ def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[Recipe
         )
         for name, point in spec.points().items()
     ]
-    if native or "objective" in spec.params:
-        rehearse(library, data, found[0])
+    if native or spec.grid or "objective" in spec.params:
+        rehearse(library, data, *found)
     if spec.curves and (reason := params.why_no_curves(found[0].params)):
         raise InputError(reason)
     return found
