@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from boostbench.reports import scaling, speed, stats, words
+from boostbench.reports import entries, scaling, speed, stats, words
 from boostbench.reports.lineup import (
     Lineup,
     cell_title,
@@ -53,9 +53,9 @@ def _alone(every: Sequence[Lineup]) -> list[str]:
     if len(ranked) != 1:
         return [nothing]
     lineup, cell = ranked[0]
-    score = scored(cell.metrics, lineup.workload.metric)
-    name = words.metric(lineup.workload.metric)
-    quality = "" if score is None else f", with {name} {words.score(score)}"
+    metric = lineup.workload.metric
+    score, name = scored(cell.metrics, metric), words.metric(metric)
+    quality = "" if score is None else f", with {name} {entries.score(cell, metric).text}"
     took = f"takes {words.spread(stats.warm(cell))} to fit and predict"
     return [f"{cell.library} on {cell.engine} {took}{quality}.", nothing]
 

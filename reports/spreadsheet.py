@@ -82,6 +82,7 @@ def _outcome(cell: Cell) -> Record:
         "parity": cell.parity.verdict if cell.parity else None,
         "max_abs_diff": cell.parity.max_abs_diff if cell.parity else None,
         "trees": cell.trees,
+        "constant": cell.constant,
         "reason": cell.reason,
         "mlflow_run_id": cell.mlflow_run_id,
     }

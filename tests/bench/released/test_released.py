@@ -18,6 +18,8 @@ from boostbench.locate import locate
 from boostbench.tracking.predictor import Predictor
 from tests.bench.released.make import ROOT, move_store
 
+SCORED_THE_OLD_WAY = {"binary": "ignored the weights", "many": "winner on the test rows"}
+
 
 @pytest.fixture(
     autouse=True, params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda p: p.name
@@ -32,9 +34,9 @@ def release(request, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
 
 
-def boostbench(*arguments):
+def boostbench(*arguments, code=0):
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == code, result.output
     return result.stdout
 
 
@@ -81,17 +83,27 @@ def test_stored_runs_are_compared_by_folder_run_id_and_branch():
     for name in names:
         assert values(record).items() <= values(locate(name).model_dump(mode="json")).items()
     for sides in [("out", "out"), (names[0], "out"), ("out", names[2])]:
-        cells = json.loads(boostbench("compare", *sides, "--format=json"))["cells"]
-        assert [cell["changes"]["quality"]["verdict"] for cell in cells] == ["unchanged"] * 12
+        cells = json.loads(boostbench("compare", *sides, "--format=json", code=3))["cells"]
+        assert len(cells) == 12
+        for cell in cells:
+            outdated = cell["workload"] in SCORED_THE_OLD_WAY
+            assert cell["changes"]["quality"]["verdict"] == (
+                "unjudged" if outdated else "unchanged"
+            )
+            assert not outdated or SCORED_THE_OLD_WAY[cell["workload"]] in cell["problem"]
 
 
 def test_a_paired_comparison_gives_its_verdicts_again():
     sides = "paired/base", "paired/new"
-    again = json.loads(boostbench("compare", *sides, "--only=quality,parity", "--format=json"))
+    again = json.loads(
+        boostbench("compare", *sides, "--only=quality,parity", "--format=json", code=3)
+    )
     before = json.loads(Path("paired/comparison.json").read_text())
     assert again["paired"]
     for now, then in zip(again["cells"], before["cells"], strict=True):
         for aspect, change in then["changes"].items():
+            if aspect == "quality" and now["workload"] in SCORED_THE_OLD_WAY:
+                change["verdict"] = "unjudged"
             for key in "verdict", "base", "new":
                 assert now["changes"][aspect][key] == change[key]
 
