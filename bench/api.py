@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from boostbench import harness, work
-from boostbench import suite as suites
 from boostbench.datasets.prepare import stash
 from boostbench.datasets.spec import TEST_RULES, Split
+from boostbench.engines.driver.upload import shipped
 from boostbench.engines.job import Job, LibraryName
-from boostbench.engines.shipping import shipped
-from boostbench.engines.staging import Staging, join
+from boostbench.engines.worker.staging import Staging, join
 from boostbench.errors import InputError, suggest
+from boostbench.measure import run as harness
 from boostbench.reports.results import Results
+from boostbench.suite import schema as suites
+from boostbench.suite import workload as work
 
 
 def run(
@@ -47,7 +48,7 @@ def run(
         return harness.execute(
             resolved, folder, resume=resume, inferred=data is not None, quiet=quiet
         )
-    from boostbench.notebook import adapted
+    from boostbench.suite.spark_session import adapted
 
     with adapted(resolved, spark, frame, staging) as resolved:
         return harness.execute(resolved, folder, resume=resume, quiet=quiet)

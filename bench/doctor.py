@@ -9,16 +9,17 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from boostbench import plan, provenance, work
-from boostbench.datasets import cache
-from boostbench.engines import transfers
+from boostbench.base import cache
+from boostbench.base.redact import Mask
 from boostbench.engines.libraries import library
 from boostbench.engines.settings import Settings
-from boostbench.engines.staging import Staging, join
-from boostbench.redact import Mask
+from boostbench.engines.worker import transfer_timeout
+from boostbench.engines.worker.staging import Staging, join
+from boostbench.measure import provenance
+from boostbench.measure.cell_runner import Trial
 from boostbench.reports.results import Cell
-from boostbench.suite import Suite, Workload
-from boostbench.trial import Trial
+from boostbench.suite import plan, workload
+from boostbench.suite.schema import Suite, Workload
 
 TINY = Workload.model_validate(
     {
@@ -43,7 +44,7 @@ def examine(suite: Suite, timeout: float) -> Iterator[Finding]:
     mask = Mask(suite.table())
     for subject, check, remedy in _checks(suite, timeout):
         try:
-            with transfers.time_limit(timeout):
+            with transfer_timeout.time_limit(timeout):
                 found = check()
             yield Finding(subject, True, mask(found))
         except Exception as error:
@@ -95,9 +96,9 @@ def _java() -> str:
 
 
 def _jars() -> str:
-    from boostbench.engines.spark import synapse
+    from boostbench.engines.spark.stock import synapseml
 
-    return f"{len(synapse.fetched())} for SynapseML"
+    return f"{len(synapseml.fetched())} for SynapseML"
 
 
 def _staging(settings: Settings) -> str:
@@ -111,7 +112,7 @@ def _staging(settings: Settings) -> str:
 
 
 def _tracking() -> str:
-    from boostbench.locate import Missing
+    from boostbench.tracking.locate import Missing
     from boostbench.tracking.store import address, connect
 
     try:
@@ -123,7 +124,7 @@ def _tracking() -> str:
 
 def _job(suite: Suite, cell: Cell) -> str:
     with TemporaryDirectory() as folder:
-        trial = Trial(cell, work.ready(suite, cell.workload, None), suite, Path(folder))
+        trial = Trial(cell, workload.ready(suite, cell.workload, None), suite, Path(folder))
         try:
             with trial.guarded():
                 trial.take_cold()

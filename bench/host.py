@@ -14,8 +14,8 @@ import traceback
 from collections.abc import Callable
 from typing import IO, Any
 
-from boostbench import sessions
 from boostbench.errors import Unavailable, Unsupported
+from boostbench.process import tree
 
 # Raised when a message changes, since the two ends may come from different versions.
 PROTOCOL = 1
@@ -47,7 +47,7 @@ class Host:
 
     def provision(self) -> dict[str, str]:
         """Fetch what is fetched only once, which is no part of start-up. Name the versions."""
-        from boostbench.provenance import versions
+        from boostbench.measure.provenance import versions
 
         if hasattr(self._engine, "provision"):
             self._engine.provision(self._job)
@@ -66,16 +66,16 @@ class Host:
         self._model = self._engine.fit(self._job)
 
     def predict(self) -> None:
-        from boostbench.engines import foreign
+        from boostbench.engines.custom import python_class
 
         if (predictions := self._engine.predict(self._job, self._model)) is not None:
-            foreign.stage_predictions(self._job, predictions)
+            python_class.stage_predictions(self._job, predictions)
 
     def account(self) -> dict[str, Any]:
-        from boostbench.engines import foreign
+        from boostbench.engines.custom import python_class
 
         self._used = time.monotonic()
-        account = getattr(self._engine, "account", foreign.account)
+        account = getattr(self._engine, "account", python_class.account)
         return account(self._job, self._model).model_dump(mode="json")
 
     def keep(self) -> None:
@@ -99,7 +99,7 @@ class Host:
         """End the engine's processes and this one, in whatever state they are."""
         if self._engine is not None and (self._settings.remote or self._settings.class_):
             self.stop()
-        sessions.end(os.getsid(0))
+        tree.end(os.getsid(0))
         shutil.rmtree(scratch, ignore_errors=True)
         with contextlib.suppress(OSError):
             sys.stdout.flush()

@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boostbench import plan, suite, work
 from boostbench.datasets.prepare import prepare, stash
 from boostbench.datasets.spec import DataSpec
-from boostbench.sampler import Sampler
-from boostbench.trial import Trial
+from boostbench.measure.cell_runner import Trial
+from boostbench.process.timer import Sampler
+from boostbench.suite import plan, schema
+from boostbench.suite import workload as work
 
 TABLES: dict[str, dict[str, Any]] = {
     "cancer-569": {"data": "breast-cancer", "target": "malignant"},
@@ -99,7 +100,7 @@ def judged(
     """Run one workload on `local` and the engines. Their processes serve the next one too."""
     table = {"engines": list(engines), "engine": engines, "workloads": {"w": keys}}
     here = Path(__file__).absolute().parent
-    built = suite.build(table, name="parity", source="parity", folder=here, libraries=[library])
+    built = schema.build(table, name="parity", source="parity", folder=here, libraries=[library])
     prepared = work.ready(built, "w", None)
     with TemporaryDirectory() as folder:
         trials = []

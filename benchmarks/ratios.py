@@ -2,7 +2,8 @@
 
 import sys
 
-from boostbench.reports import stats, words
+from boostbench.reports.analysis import ratios
+from boostbench.reports.render import numbers
 from boostbench.reports.results import Results
 
 TIMES = [
@@ -12,7 +13,7 @@ TIMES = [
     ("beam", "local"),
     ("local", "script"),
 ]
-cells = [cell for cell in Results.load(sys.argv[1]).cells if stats.timed(cell)]
+cells = [cell for cell in Results.load(sys.argv[1]).cells if ratios.timed(cell)]
 columns: dict[str, dict] = {}
 for cell in cells:
     size = f"{cell.size:,}" if cell.size else cell.workload
@@ -30,9 +31,9 @@ def row(title, entry, *engines):
 
 print("| |", " | ".join(columns), "|")
 print("| --- " * (len(columns) + 1) + "|")
-row("`local`", lambda cell: words.seconds(stats.warm(cell).mean), "local")
+row("`local`", lambda cell: numbers.seconds(ratios.warm(cell).mean), "local")
 for one, other in TIMES:
-    row(f"`{one}` / `{other}`", lambda a, b: words.ratio(stats.ratio(a, b)), one, other)
+    row(f"`{one}` / `{other}`", lambda a, b: numbers.ratio(ratios.ratio(a, b)), one, other)
 for stock, fast in TIMES[:2]:
     title = f"memory, `{fast}` / `{stock}`"
     row(title, lambda a, b: f"{a.peak_memory / b.peak_memory:.2f}", fast, stock)

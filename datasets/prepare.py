@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from boostbench.datasets import cache
-from boostbench.datasets.builtin import NAMES
-from boostbench.datasets.bundled import DOWNLOADS, with_download
-from boostbench.datasets.download import check, download
-from boostbench.datasets.files import File, files_at
-from boostbench.datasets.prepared import Part, PartName, Prepared
+from boostbench.base import cache
+from boostbench.datasets.builtin.names import NAMES
+from boostbench.datasets.builtin.public import DOWNLOADS, with_download
+from boostbench.datasets.prepared.schema import Part, PartName, Prepared
 from boostbench.datasets.spec import DataSpec
+from boostbench.datasets.storage.download import check, download
+from boostbench.datasets.storage.files import File, files_at
 from boostbench.errors import InputError
 
 RECORD = "prepared.json"
@@ -31,7 +31,7 @@ def prepare(spec: DataSpec, rows: int | None = None) -> Prepared:
 
     def fill(folder: Path) -> None:
         # Imported late, so that a second run does not pay for pandas.
-        from boostbench.datasets.build import build
+        from boostbench.datasets.pipeline.local import build
 
         data = build(spec, files, rows, folder)
         for file, stamp in zip(every, stamps, strict=True):
@@ -49,7 +49,7 @@ def stash(table: Any) -> str:
     """Keep a pandas or Arrow table in the cache, and return a path that can be `data`."""
     import pyarrow.parquet as pq
 
-    from boostbench.datasets.frames import as_arrow
+    from boostbench.datasets.formats.dataframe import as_arrow
 
     arrow = as_arrow(table)
     with cache.writing():
@@ -95,7 +95,7 @@ def _key(spec: DataSpec, files: dict[PartName, list[File]], rows: int | None) ->
 @once
 def _code_version() -> str:
     """Hash this package, so that no upgrade is served what older code prepared."""
-    modules = sorted(Path(__file__).parent.glob("*.py"))
+    modules = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(module.read_bytes() for module in modules)).hexdigest()
 
 

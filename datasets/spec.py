@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from boostbench.datasets import limits
-from boostbench.datasets.builtin import NAMES
-from boostbench.datasets.prepared import Task
+from boostbench.datasets.builtin.names import NAMES
+from boostbench.datasets.prepared.schema import Task
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]

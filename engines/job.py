@@ -2,8 +2,8 @@
 
 from typing import Any, Literal, NamedTuple, Protocol
 
-from boostbench.datasets.prepared import Frozen, PartName, Prepared
-from boostbench.engines.rows import Reader, Rows
+from boostbench.datasets.prepared.reader import Reader, Rows
+from boostbench.datasets.prepared.schema import Frozen, PartName, Prepared
 
 LibraryName = Literal["xgboost", "lightgbm"]
 

@@ -1,11 +1,11 @@
 """The plain library: one process with all the cores, or a pool of them for many models."""
 
-from boostbench.engines import tasks
+from boostbench.engines.driver.distributed import Placing
+from boostbench.engines.driver.pool import Pool
 from boostbench.engines.job import Job
 from boostbench.engines.libraries import library
-from boostbench.engines.placing import Placing
-from boostbench.engines.pool import Pool
 from boostbench.engines.settings import Settings
+from boostbench.engines.worker import steps
 
 
 class LocalEngine(Placing):
@@ -15,17 +15,17 @@ class LocalEngine(Placing):
 
     def start(self, job: Job) -> None:
         if job.many and len(job.units()) > 1:
-            modules = [tasks.__name__, f"boostbench.engines.libraries.{job.library}"]
+            modules = [steps.__name__, f"boostbench.engines.libraries.{job.library}.adapter"]
             self._pool = Pool(job.workers, modules)
         else:
             library(job.library)
 
-    def place(self, task: tasks.Task, job: Job) -> None:
+    def place(self, task: steps.Task, job: Job) -> None:
         if self._pool is None:
-            tasks.perform(task, job.model_copy(update={"workers": 1, "threads": job.cores}), 0)
+            steps.perform(task, job.model_copy(update={"workers": 1, "threads": job.cores}), 0)
             return
         for rank in range(job.workers):
-            self._pool.begin(rank, tasks.perform, task, job, rank)
+            self._pool.begin(rank, steps.perform, task, job, rank)
         for rank in range(job.workers):
             self._pool.finish(rank)
 

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from boostbench.datasets.spec import Table
-from boostbench.engines.catalogue import ENGINES
 from boostbench.engines.job import Engine, Job
+from boostbench.engines.registry import ENGINES
 from boostbench.errors import suggest
 
 Scalar = str | bool | int | float

@@ -273,12 +273,13 @@ class Results(BaseModel):
         """Return a row for each cell, with the columns of `results.csv`."""
         import pandas
 
-        from boostbench.reports.spreadsheet import records
+        from boostbench.reports.pages.table import records
 
         return pandas.DataFrame(records(self))
 
     def _repr_html_(self) -> str:
-        from boostbench.reports import html, terminal
+        from boostbench.reports.pages import terminal
+        from boostbench.reports.render import html
 
         return html.fragment(terminal.summary(self))
 

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from boostbench.datasets import cache
+from boostbench.base import cache
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")

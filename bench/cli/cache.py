@@ -18,7 +18,7 @@ def cache(
     """Show or clear the prepared data, downloads and tools that are kept between runs."""
     from rich.filesize import decimal
 
-    from boostbench.datasets import cache as store
+    from boostbench.base import cache as store
 
     for kind in kinds or []:
         if kind not in store.SHELVES:

@@ -11,7 +11,7 @@ from boostbench.cli.options import lists, option, split
 from boostbench.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from boostbench.reports.gate.record import Aspect, Comparison
+    from boostbench.reports.regression.verdict import Aspect, Comparison
 
 # Enough for three turns of a small suite on every engine, and no longer than a job may wait.
 BUDGET = 600
@@ -66,7 +66,7 @@ def compare(
 
 
 def _aspects(only: str | None) -> "list[Aspect]":
-    from boostbench.reports.gate.record import ASPECTS
+    from boostbench.reports.regression.verdict import ASPECTS
 
     names = ASPECTS if only is None else split(only)
     for name in names:
@@ -76,9 +76,9 @@ def _aspects(only: str | None) -> "list[Aspect]":
 
 
 def _stored(base: str, new: str, judged: "list[Aspect]") -> "Comparison":
-    from boostbench.locate import Missing, locate
-    from boostbench.reports.gate import judge
-    from boostbench.reports.gate.record import Comparison
+    from boostbench.reports.regression import judge
+    from boostbench.reports.regression.verdict import Comparison
+    from boostbench.tracking.locate import Missing, locate
 
     after = locate(new)
     try:
@@ -96,12 +96,12 @@ def _paired(
     out: Path | None,
     judged: "list[Aspect]",
 ) -> "tuple[Comparison, Path | None]":
-    from boostbench.gate.run import measure
-    from boostbench.gate.sides import shown
-    from boostbench.gate.suites import NoVerdict
-    from boostbench.reports.document import printable
-    from boostbench.reports.gate import judge
-    from boostbench.reports.gate.record import Comparison
+    from boostbench.compare.ab_run import measure
+    from boostbench.compare.side_suites import NoVerdict
+    from boostbench.compare.targets import shown
+    from boostbench.reports.regression import judge
+    from boostbench.reports.regression.verdict import Comparison
+    from boostbench.reports.render.document import printable
 
     def say(line: str) -> None:
         typer.echo(printable(line), err=True)
@@ -126,8 +126,8 @@ def _paired(
 def _show(comparison: "Comparison", form: Format) -> None:
     from rich.console import Console
 
-    from boostbench.reports import console, markdown
-    from boostbench.reports.gate.page import document
+    from boostbench.reports.pages.regression import document
+    from boostbench.reports.render import console, markdown
 
     if form is Format.json:
         print(comparison.model_dump_json(indent=1))
@@ -138,8 +138,8 @@ def _show(comparison: "Comparison", form: Format) -> None:
 
 
 def _save(comparison: "Comparison", folder: Path) -> None:
-    from boostbench.reports import pages
-    from boostbench.reports.gate.page import document
+    from boostbench.reports.pages.regression import document
+    from boostbench.reports.render import files
 
-    pages.save(document(comparison), folder, "comparison")
-    pages.store({"comparison.json": comparison.model_dump_json(indent=1).encode()}, folder)
+    files.save(document(comparison), folder, "comparison")
+    files.store({"comparison.json": comparison.model_dump_json(indent=1).encode()}, folder)

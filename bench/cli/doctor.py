@@ -16,8 +16,8 @@ def doctor(
     timeout: Annotated[float, Option(metavar="SECONDS", min=1, help="For each tiny job.")] = 900,
 ) -> None:
     """Check Java, jars, versions, staging, MLflow and each engine, and say what to mend."""
-    from boostbench import suite as suites
     from boostbench.doctor import examine
+    from boostbench.suite import schema as suites
 
     given = lists(engines=engines, libraries=libraries)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from boostbench.reports.history import Run
+    from boostbench.reports.analysis.history import Run
 
 
 def history(
@@ -31,21 +31,22 @@ def history(
         import ruptures  # noqa: F401
         from rich.console import Console
 
-        from boostbench.reports import console, history_page, pages
-        from boostbench.reports.history import choose, follow
+        from boostbench.reports.analysis.history import choose, follow
+        from boostbench.reports.pages import history as history_page
+        from boostbench.reports.render import console, files
 
         gc.freeze()  # spares the collector from going through all those modules again and again
     runs, note = choose(stored.result(), suite, branch)
     runs = runs[-(last or 0) :]
     cells = follow(runs)
     document = history_page.page(runs, cells, note)
-    pages.save(document, out, "history")
-    pages.store({"history.csv": history_page.as_csv(cells)}, out)
+    files.save(document, out, "history")
+    files.store({"history.csv": history_page.as_csv(cells)}, out)
     console.render(document, Console())
     print(f"\nPlots: {out / 'history.html'}")
 
 
 def _stored() -> "list[Run]":
-    from boostbench.tracking import readings
+    from boostbench.tracking import history_tags
 
-    return readings.stored()
+    return history_tags.stored()

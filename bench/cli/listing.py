@@ -1,13 +1,13 @@
 """`boostbench list`."""
 
-from boostbench.builtin_suites import SUITES, summary
-from boostbench.engines.catalogue import ENGINES
-from boostbench.engines.common_params import COMMON
+from boostbench.engines.libraries.common_params import COMMON
+from boostbench.engines.registry import ENGINES
+from boostbench.suite.builtin import SUITES, summary
 
 
 def listing() -> None:
     """Show the built-in suites, datasets, engines and common parameters."""
-    from boostbench.datasets.builtin import NAMES
+    from boostbench.datasets.builtin.names import NAMES
 
     sections = {
         "Suites": {name: summary(name) for name in SUITES},

@@ -20,10 +20,11 @@ def log(
         # The ids of the runs would be saved over another run's file.
         raise InputError(f"{results}: to log it, put it in a folder of its own as {FILE}.")
 
-    from boostbench import folders, tracking
+    from boostbench import tracking
+    from boostbench.measure import output_dir
     from boostbench.tracking import log, store
 
-    with folders.claimed(record.folder, record.name, resume=True, page=None):
+    with output_dir.claimed(record.folder, record.name, resume=True, page=None):
         try:
             log.log(record)
         except tracking.TrackingError as error:

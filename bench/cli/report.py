@@ -8,7 +8,7 @@ import typer
 from boostbench.errors import InputError
 
 if TYPE_CHECKING:
-    from boostbench.reports.matching import Run
+    from boostbench.reports.analysis.matching import Run
 
 DEFAULT_OUT = Path("boostbench-report")
 
@@ -23,9 +23,9 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild the report of a run, or set several runs side by side."""
-    from boostbench.locate import locate
-    from boostbench.reports.document import printable
-    from boostbench.reports.matching import Run
+    from boostbench.reports.analysis.matching import Run
+    from boostbench.reports.render.document import printable
+    from boostbench.tracking.locate import locate
 
     runs = [Run(f"run {n}", name, locate(name)) for n, name in enumerate(results, 1)]
     own = runs[0].results.folder if len(runs) == 1 else None
@@ -39,7 +39,8 @@ def report(
 def _single(runs: "list[Run]", folder: Path) -> None:
     from rich.console import Console
 
-    from boostbench.reports import terminal, write
+    from boostbench.reports.pages import run as write
+    from boostbench.reports.pages import terminal
 
     write.write(runs[0].results, folder)
     terminal.show(runs[0].results, Console())
@@ -48,11 +49,13 @@ def _single(runs: "list[Run]", folder: Path) -> None:
 def _several(runs: "list[Run]", folder: Path) -> None:
     from rich.console import Console
 
-    from boostbench.likeness import likeness
-    from boostbench.reports import console, matching, side_by_side
-    from boostbench.reports.document import Bullets, Document
+    from boostbench.compare.across_runs import likeness
+    from boostbench.reports.analysis import matching
+    from boostbench.reports.pages import several_runs
+    from boostbench.reports.render import console
+    from boostbench.reports.render.document import Bullets, Document
 
     likenesses = [likeness(match) for match in matching.matches(runs)]
-    side_by_side.write(runs, likenesses, folder)
+    several_runs.write(runs, likenesses, folder)
     names = Bullets([f"{run.name}: {run.source}" for run in runs])
-    console.render(Document("", [names, side_by_side.answer(runs, likenesses)]), Console())
+    console.render(Document("", [names, several_runs.answer(runs, likenesses)]), Console())

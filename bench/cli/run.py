@@ -31,7 +31,8 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Show the cells; start none.")] = False,
 ) -> None:
     """Train on each engine, and record quality, time and parity."""
-    from boostbench import api, harness
+    from boostbench import api
+    from boostbench.measure import run as harness
 
     resolved = api.resolve(
         suite,

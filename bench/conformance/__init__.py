@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite(f"{__name__}.checks", f"{__name__}.bench")
+pytest.register_assert_rewrite(f"{__name__}.checks", f"{__name__}.runner")
 
 from boostbench.conformance.checks import Conformance  # noqa: E402
 

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 
 from boostbench.conformance import tables
-from boostbench.conformance.bench import Bench, Checked
+from boostbench.conformance.runner import Bench, Checked
 
 SMALL = {"rounds": 10, "max_depth": 3}
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from mlflow import MlflowException
 
 from boostbench.errors import suggest
-from boostbench.locate import Missing
 from boostbench.reports.results import FILE, Results
 from boostbench.tracking import fields
+from boostbench.tracking.locate import Missing
 from boostbench.tracking.store import Store, address, connect
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from boostbench.reports import entries
+from boostbench.reports.components import table_values
 from boostbench.reports.results import FILE, Cell, Results, Sample
 
 KIND = "boostbench.kind"
@@ -83,7 +83,7 @@ def suite_params(results: Results) -> dict[str, str]:
 
 def cell_tags(cell: Cell) -> dict[str, str]:
     about = cell.model_dump(include={"status", "reason", "setup", "caveats"})
-    about["constant"] = entries.constant_warning(cell)
+    about["constant"] = table_values.constant_warning(cell)
     return flatten(about | {"parity": cell.parity and cell.parity.verdict}, CELL_FILE)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from boostbench.reports.results import FILE, Cell, Results
-from boostbench.tracking import TrackingError, fields, model, readings
+from boostbench.tracking import TrackingError, fields, history_tags, model
 from boostbench.tracking.store import Store, connect
 
 REPORTS = ["report.html", "report.md", "results.csv"]
@@ -54,7 +54,7 @@ def _log(store: Store, results: Results) -> None:
         store.client.delete_run(stale)
     results.save()
 
-    _write(store, parent, fields.suite_params(results), [], readings.as_tags(results))
+    _write(store, parent, fields.suite_params(results), [], history_tags.as_tags(results))
     for file in [
         results.folder / FILE,
         *filter(Path.exists, map(results.folder.joinpath, REPORTS)),

@@ -17,10 +17,10 @@ from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Experiment, Run
 
+from boostbench.base.redact import redacted, without_secrets
 from boostbench.errors import InputError
-from boostbench.locate import Missing
-from boostbench.redact import redacted, without_secrets
 from boostbench.tracking import TrackingError
+from boostbench.tracking.locate import Missing
 
 EXPERIMENT = "boostbench"
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")

@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from boostbench.datasets.spec import as_list
-from boostbench.engines import packing
+from boostbench.engines.driver import wheel
 from boostbench.engines.settings import Settings
 from boostbench.errors import Unavailable
 
@@ -32,7 +32,7 @@ def gathered(settings: Settings, library: str) -> dict[str, Any]:
     packages = as_list(wanted.pop("extra_package", [])) + as_list(wanted.get("extra_packages", []))
     try:
         if settings.ship != "none":
-            name, content = packing.wheel()
+            name, content = wheel.wheel()
             (folder / name).write_bytes(content)
             packages.insert(0, str(folder / name))
         if settings.ship == "all":

@@ -1,11 +1,11 @@
 """The `beam` engine."""
 
-from boostbench.engines import tasks
-from boostbench.engines.beam import runner
+from boostbench.engines.beam import runners
 from boostbench.engines.beam.transforms import OnEachWorker, TrainModel
+from boostbench.engines.driver.distributed import Placing, check_together
 from boostbench.engines.job import Job
-from boostbench.engines.placing import Placing, check_together
 from boostbench.engines.settings import Settings
+from boostbench.engines.worker import steps
 
 
 class BeamEngine(Placing):
@@ -13,15 +13,15 @@ class BeamEngine(Placing):
         self._settings = settings
 
     def provision(self, job: Job) -> None:
-        self._settings = runner.provisioned(self._settings, job)
+        self._settings = runners.provisioned(self._settings, job)
 
     def start(self, job: Job) -> None:
         check_together(job)
-        self._runner = runner.start(self._settings, job, [])
+        self._runner = runners.start(self._settings, job, [])
         self.setup = self._runner.setup
 
-    def place(self, task: tasks.Task, job: Job) -> None:
-        step = TrainModel(job) if task is tasks.fit_together else OnEachWorker(task, job)
+    def place(self, task: steps.Task, job: Job) -> None:
+        step = TrainModel(job) if task is steps.fit_together else OnEachWorker(task, job)
         self._runner.run(lambda pipeline: pipeline | step)
 
     def lost(self) -> str | None:

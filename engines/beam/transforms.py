@@ -6,15 +6,15 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.resources import ResourceHint
 
-from boostbench.engines import outputs, tasks
+from boostbench.engines.driver.distributed import check_together
 from boostbench.engines.job import Job
-from boostbench.engines.placing import check_together
+from boostbench.engines.worker import outputs, steps
 
 
 class OnEachWorker(beam.PTransform[Any, Any]):
     """Performs a task once for each rank, and yields the `result`, if there is one."""
 
-    def __init__(self, task: tasks.Task, job: Job, result: str | None = None) -> None:
+    def __init__(self, task: steps.Task, job: Job, result: str | None = None) -> None:
         super().__init__()
         self._task, self._job, self._result = task, job, result
 
@@ -67,13 +67,13 @@ class JobFn(beam.DoFn):
 
 
 class _Perform(JobFn):
-    def __init__(self, task: tasks.Task, job: Job, result: str | None) -> None:
+    def __init__(self, task: steps.Task, job: Job, result: str | None) -> None:
         super().__init__(job)
         self._task, self._result = task, result
 
     def process(self, keyed: Any) -> Any:
         rank, _ = keyed
-        tasks.perform(self._task, self.job, rank)
+        steps.perform(self._task, self.job, rank)
         if rank == 0 and self._result:
             yield self._result
 
@@ -86,4 +86,4 @@ class TrainModel(OnEachWorker):
 
     def __init__(self, job: Job) -> None:
         check_together(job)
-        super().__init__(tasks.fit_together, job, outputs.model_uri(job))
+        super().__init__(steps.fit_together, job, outputs.model_uri(job))

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from boostbench.datasets.prepared import Prepared
+from boostbench.datasets.prepared.reader import Matrix, Rows
+from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import Recipe
-from boostbench.engines.rows import Matrix, Rows
 
 SUFFIXES = {"xgboost": ".ubj", "lightgbm": ".txt"}
 
@@ -70,4 +70,4 @@ class Library(Protocol):
 
 
 def library(name: str) -> Library:
-    return import_module(f"{__name__}.{name}")
+    return import_module(f"{__name__}.{name}.adapter")

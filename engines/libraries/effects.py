@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from boostbench.datasets.prepared import Prepared
-from boostbench.engines.common_params import COMMON
+from boostbench.datasets.prepared.schema import Prepared
+from boostbench.engines.libraries.common_params import COMMON
 from boostbench.engines.libraries.native import DIALECTS
 from boostbench.errors import InputError
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from boostbench.datasets.prepared import Task
+from boostbench.datasets.prepared.schema import Task
 
 # For each parameter, the values that are accepted and the reason against the others.
 Rules = dict[str, tuple[tuple[Any, ...], str]]

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.datasets.prepared import Prepared
-from boostbench.engines.common_params import COMMON
+from boostbench.datasets.prepared.reader import Reader
+from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import Recipe
+from boostbench.engines.libraries.common_params import COMMON
 from boostbench.engines.libraries.effects import effective
 from boostbench.engines.libraries.native import DIALECTS, XGBOOST, Dialect, Rules
 from boostbench.engines.libraries.weights import SMALL, weights_of
-from boostbench.engines.rows import Reader
 from boostbench.errors import InputError, suggest
 
 Params = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.engines.rows import Matrix
+from boostbench.datasets.prepared.reader import Matrix
 
 LEAF = -1
 
@@ -47,4 +47,4 @@ class Ensemble(Protocol):
 
 def read(library: str, model: bytes, params: Mapping[str, Any]) -> Ensemble:
     """`params` are those that the model should have been trained with."""
-    return import_module(f"{__package__}.{library}_trees").Ensemble(model, params)
+    return import_module(f"{__package__}.{library}.trees").Ensemble(model, params)

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.datasets.prepared import Prepared
-from boostbench.engines.rows import Reader
+from boostbench.datasets.prepared.reader import Reader
+from boostbench.datasets.prepared.schema import Prepared
 from boostbench.errors import InputError
 
 # Weights below this are small enough to be what stops a library from splitting.

@@ -1,5 +1,5 @@
 """Boosting on Apache Spark."""
 
-from boostbench.engines.spark.stages import train_model
+from boostbench.engines.spark.barrier import train_model
 
 __all__ = ["train_model"]

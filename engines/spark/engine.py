@@ -4,11 +4,11 @@ import re
 import time
 from functools import partial
 
-from boostbench.engines import tasks
+from boostbench.engines.driver.distributed import Placing, check_together, supervise
 from boostbench.engines.job import Job
-from boostbench.engines.placing import Placing, check_together, supervise
 from boostbench.engines.settings import Settings
-from boostbench.engines.spark import borrowed, session, stages
+from boostbench.engines.spark import barrier, session, user_session
+from boostbench.engines.worker import steps
 from boostbench.errors import Unavailable
 
 
@@ -24,7 +24,7 @@ class SparkEngine(Placing):
         self._spark = session.start(self._settings, job)
         self.setup = session.described(self._spark)
         # Spark starts its Python workers with the first task, and Beam's are started by now.
-        if not borrowed.is_connect(self._spark):
+        if not user_session.is_connect(self._spark):
             self.rouse(job)
             return
         # Spark Connect does not tell its slots, and waits ten minutes for those that it lacks.
@@ -38,7 +38,7 @@ class SparkEngine(Placing):
     def rouse(self, job: Job) -> None:
         session.mark(self._settings, self._spark)
         try:
-            stages.on_each_worker(self._spark, partial(tasks.warm, job.library), job.workers, True)
+            barrier.on_each_worker(self._spark, partial(steps.warm, job.library), job.workers, True)
         except Exception as error:
             if not (missing := re.search(r"No module named '(\w+)", str(error))):
                 raise
@@ -47,12 +47,12 @@ class SparkEngine(Placing):
                 "environment that has it as `spark.pyspark.python` in the engine's conf."
             ) from error
 
-    def place(self, task: tasks.Task, job: Job) -> None:
+    def place(self, task: steps.Task, job: Job) -> None:
         session.mark(self._settings, self._spark)
-        if task is tasks.fit_together:
-            stages.train_model(self._spark, job)
+        if task is steps.fit_together:
+            barrier.train_model(self._spark, job)
         else:
-            stages.perform(self._spark, task, job)
+            barrier.perform(self._spark, task, job)
 
     def stop(self) -> None:
         session.stop(self._settings, self._spark)

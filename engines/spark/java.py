@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from boostbench.datasets import cache
+from boostbench.base import cache
 from boostbench.errors import Unavailable
 
 # The one that every Spark from 3.5 on supports.

@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from pyarrow import fs
 
 from boostbench.datasets import limits
+from boostbench.datasets.columns.labels import Labels
+from boostbench.datasets.columns.precision import DistinctSample
 from boostbench.datasets.encoding import Column, Exact, Floats, exact, plain
-from boostbench.datasets.labels import Labels
-from boostbench.datasets.parts import PartWriter
-from boostbench.datasets.precision import DistinctSample
-from boostbench.datasets.prepared import PartName
-from boostbench.datasets.shuffle import Ints
+from boostbench.datasets.pipeline.first_pass import Block
+from boostbench.datasets.pipeline.shuffle import Ints
+from boostbench.datasets.pipeline.split import CODES, OUT, TRAIN, drawn, quotas
+from boostbench.datasets.prepared.schema import PartName
+from boostbench.datasets.prepared.writer import PartWriter
 from boostbench.datasets.spec import Split
-from boostbench.datasets.split import CODES, OUT, TRAIN, drawn, quotas
-from boostbench.datasets.stage import Block
-from boostbench.engines.staging import Staging
+from boostbench.engines.worker.staging import Staging
 from boostbench.errors import InputError
 
 

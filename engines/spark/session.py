@@ -13,12 +13,12 @@ from typing import Any
 import pyspark
 from pyspark.sql import SparkSession
 
-from boostbench.datasets import cache
-from boostbench.engines import packing
+from boostbench.base import cache
+from boostbench.engines.driver import wheel
+from boostbench.engines.driver.connectivity import reach
 from boostbench.engines.job import Job
-from boostbench.engines.reaching import reach
 from boostbench.engines.settings import Scalar, Settings
-from boostbench.engines.spark import borrowed, java
+from boostbench.engines.spark import java, user_session
 from boostbench.errors import Unavailable
 
 # A ceiling for each JVM, not a reservation. Spark's 1 GB is too little for the stock recipe.
@@ -36,7 +36,7 @@ def provide(settings: Settings) -> None:
 
 def start(settings: Settings, job: Job, extra: Mapping[str, Scalar] = {}) -> SparkSession:
     if settings.borrows:
-        mark(settings, spark := borrowed.session())
+        mark(settings, spark := user_session.session())
     elif _connects(settings):
         spark = _connected(settings, extra)
     else:
@@ -45,7 +45,7 @@ def start(settings: Settings, job: Job, extra: Mapping[str, Scalar] = {}) -> Spa
         raise RuntimeError(reason)
     if (settings.remote or settings.borrows) and settings.ship != "none":
         ship_code(spark)
-    if not borrowed.is_connect(spark):
+    if not user_session.is_connect(spark):
         _await_slots(spark, job, patient="deadline" in settings.model_fields_set)
     return spark
 
@@ -63,15 +63,15 @@ def why_too_many_threads(spark: SparkSession, threads: int) -> str | None:
 def mark(settings: Settings, spark: SparkSession) -> None:
     """Call this in each thread that starts jobs, so that `stop` finds them."""
     if settings.borrows:
-        borrowed.mark(spark)
+        user_session.mark(spark)
 
 
 def stop(settings: Settings, spark: SparkSession) -> None:
     """Cancel our jobs, and end the session if it is ours."""
     if settings.borrows:
-        borrowed.cancel_marked(spark)
+        user_session.cancel_marked(spark)
         return
-    if borrowed.is_connect(spark):
+    if user_session.is_connect(spark):
         spark.interruptAll()
     spark.stop()
 
@@ -80,11 +80,11 @@ def ship_code(spark: Any) -> None:
     """Put boostbench on the executors' path, once for a session."""
     if vars(spark).get("_has_boostbench"):
         return
-    content = packing.wheel()[1]
+    content = wheel.wheel()[1]
     name = f"boostbench-{hashlib.sha256(content).hexdigest()[:16]}"
     # In the cache, since Spark serves the file for as long as a borrowed session lives.
     folder = cache.entry("jars", name, lambda to: (to / f"{name}.zip").write_bytes(content))
-    if borrowed.is_connect(spark):
+    if user_session.is_connect(spark):
         spark.addArtifacts(str(folder / f"{name}.zip"), pyfile=True)
     else:
         spark.sparkContext.addPyFile(str(folder / f"{name}.zip"))
@@ -167,7 +167,7 @@ def _on_this_machine(master: str) -> dict[str, Scalar]:
 
 
 def described(spark: SparkSession) -> dict[str, str]:
-    master = "Spark Connect" if borrowed.is_connect(spark) else str(spark.sparkContext.master)
+    master = "Spark Connect" if user_session.is_connect(spark) else str(spark.sparkContext.master)
     return {"master": master, "spark": spark.version}
 
 

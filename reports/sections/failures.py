@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from boostbench.reports import entries
-from boostbench.reports.document import Block, Code, Details, Heading
-from boostbench.reports.lineup import cell_title
+from boostbench.reports.analysis.ranking import cell_title
+from boostbench.reports.components import table_values
+from boostbench.reports.components.layout import Sheet
+from boostbench.reports.render.document import Block, Code, Details, Heading
 from boostbench.reports.results import Cell
-from boostbench.reports.sections.sheet import Sheet
 
 LOG_LINES = 40
 LOG_BYTES = 6_000
@@ -23,8 +23,8 @@ def section(sheet: Sheet) -> list[Block]:
         *sheet.table(
             cells,
             lambda cell: {
-                "status": entries.judgement(cell.status),
-                "cause": entries.cause(cell),
+                "status": table_values.judgement(cell.status),
+                "cause": table_values.cause(cell),
                 "log": cell.log or "",
             },
         ),

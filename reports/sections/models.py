@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from boostbench.reports import charts, entries, words
-from boostbench.reports.document import Block, Figure, Heading, Paragraph, Value
-from boostbench.reports.lineup import grouped, scored, workload_title
-from boostbench.reports.plots import INK, label, plot
+from boostbench.reports.analysis.ranking import grouped, scored, workload_title
+from boostbench.reports.components import charts, table_values
+from boostbench.reports.components.layout import Panel, Sheet, table
+from boostbench.reports.render import numbers
+from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.render.figure import INK, label, plot
 from boostbench.reports.results import Cell, ModelScore
-from boostbench.reports.sections.sheet import Panel, Sheet, table
 
 WORST = 10
 MOST_NAMED = 50
@@ -73,9 +74,11 @@ def _quantiles(sheet: Sheet, cell: Cell) -> dict[str, str | Value]:
     scores = [score for _, score in _ranked(sheet, cell)]
     return {
         "scored": Value(f"{len(scores):,} of {len(cell.models):,}", len(scores)),
-        "metric": words.metric(sheet.lineup(cell).workload.metric),
+        "metric": numbers.metric(sheet.lineup(cell).workload.metric),
         **{
-            name: words.value(float(np.percentile(scores, share)) if scores else None, words.score)
+            name: numbers.value(
+                float(np.percentile(scores, share)) if scores else None, numbers.score
+            )
             for name, share in QUANTILES.items()
         },
     }
@@ -86,9 +89,9 @@ def _row(sheet: Sheet, cell: Cell, model: ModelScore) -> dict[str, str | Value]:
     return sheet.where(cell) | {
         "engine": cell.engine,
         "model": model.name,
-        "training rows": words.value(model.rows.train),
-        "test rows": words.value(model.rows.test),
-        words.metric(metric): entries.score(model, metric),
+        "training rows": numbers.value(model.rows.train),
+        "test rows": numbers.value(model.rows.test),
+        numbers.metric(metric): table_values.score(model, metric),
     }
 
 
@@ -101,9 +104,9 @@ def _unscored(sheet: Sheet, cells: Sequence[Cell]) -> list[Block]:
             {
                 "workload": workload_title(cell),
                 "library": cell.library,
-                "count": words.value(len(models)),
+                "count": numbers.value(len(models)),
                 "why": models[0].reason or "No cause was recorded.",
-                "models": words.listing((model.name for model in models), MOST_NAMED),
+                "models": numbers.listing((model.name for model in models), MOST_NAMED),
             }
             for models in grouped(without, lambda model: model.reason)
         ]
@@ -127,9 +130,9 @@ def _spread(sheet: Sheet, panel: Panel) -> Figure | None:
     spreads = [(cell, scores) for cell, scores in every if scores]
     if not spreads:
         return None
-    name = words.metric(panel.workload.metric)
+    name = numbers.metric(panel.workload.metric)
     alt = "; ".join(
-        f"{panel.name(cell)}: from {words.score(min(scores))} to {words.score(max(scores))}"
+        f"{panel.name(cell)}: from {numbers.score(min(scores))} to {numbers.score(max(scores))}"
         for cell, scores in spreads
     )
     return plot(f"{panel.title}: {name} of each model", alt, draw, charts.height(len(spreads), 1))
@@ -139,13 +142,13 @@ def _worst(sheet: Sheet, panel: Panel) -> Figure | None:
     def draw(axes: Axes) -> None:
         looks = [sheet.looks[cell.engine]] * len(worst)
         scores = [score for _, score in worst]
-        charts.bars(axes, scores, looks, [words.score(score) for score in scores])
-        name = words.metric(panel.workload.metric)
+        charts.bars(axes, scores, looks, [numbers.score(score) for score in scores])
+        name = numbers.metric(panel.workload.metric)
         charts.rows(axes, [label(model.name) for model, _ in worst], label(name))
 
     cells = _one_a_library(sheet, panel)
     if not cells or not (worst := _worst_models(sheet, cell := cells[0])):
         return None
-    alt = "; ".join(f"{model.name}: {words.score(score)}" for model, score in worst)
+    alt = "; ".join(f"{model.name}: {numbers.score(score)}" for model, score in worst)
     title = f"{panel.title}: the worst models of {cell.library}"
     return plot(title, alt, draw, charts.height(len(worst)))

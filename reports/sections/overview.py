@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
-from boostbench.reports import answer, entries, speed, stats, words
-from boostbench.reports.document import Block, Bullets, Callout, Paragraph, Value
-from boostbench.reports.lineup import Contest, Lineup, verdict
+from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.ranking import Contest, Lineup, verdict
+from boostbench.reports.components import findings, speed_sentences, table_values
+from boostbench.reports.components.layout import Sheet, table
+from boostbench.reports.render import numbers
+from boostbench.reports.render.document import Block, Bullets, Callout, Paragraph, Value
 from boostbench.reports.results import FAST, STOCK, Results
-from boostbench.reports.sections.sheet import Sheet, table
 
 ENGINES = {
     "local": "is the plain library in one process, given as many cores",
@@ -30,8 +32,8 @@ def section(sheet: Sheet) -> list[Block]:
 
 
 def callout(results: Results) -> Callout:
-    first, *rest = answer.findings(results)
-    limits = " ".join(answer.limits(results))
+    first, *rest = findings.findings(results)
+    limits = " ".join(findings.limits(results))
     return Callout(
         [
             Paragraph(first),
@@ -43,11 +45,11 @@ def callout(results: Results) -> Callout:
 
 def origin(results: Results) -> str:
     parts = [f"{results.started:%Y-%m-%d %H:%M %Z}".strip()] if results.started else []
-    parts.append(words.count(len(results.cells), "cell"))
+    parts.append(numbers.count(len(results.cells), "cell"))
     if len(counts := {cell.workers for cell in results.cells}) == 1:
-        parts.append(words.count(counts.pop(), "worker"))
+        parts.append(numbers.count(counts.pop(), "worker"))
     if hardware := results.hardware:
-        parts.append(f"{hardware.cpu}, {words.count(hardware.cores, 'core')}")
+        parts.append(f"{hardware.cpu}, {numbers.count(hardware.cores, 'core')}")
     return " · ".join(parts)
 
 
@@ -65,13 +67,13 @@ def _outcome(sheet: Sheet, contest: Contest | None, absent: str = "") -> Value:
     if contest is None:
         return Value(absent, tone="muted")
     if contest.winner is None:
-        return Value(speed.outcome(contest), tone="muted")
-    return Value(speed.outcome(contest), colour=sheet.looks[contest.winner.engine].colour)
+        return Value(speed_sentences.outcome(contest), tone="muted")
+    return Value(speed_sentences.outcome(contest), colour=sheet.looks[contest.winner.engine].colour)
 
 
 def _cold(lineup: Lineup) -> str:
-    cold = sorted((time, c.engine) for c in lineup.ranked if (time := stats.from_cold(c)))
-    return ", ".join(f"{engine} {words.seconds(time)}" for time, engine in cold)
+    cold = sorted((time, c.engine) for c in lineup.ranked if (time := ratios.from_cold(c)))
+    return ", ".join(f"{engine} {numbers.seconds(time)}" for time, engine in cold)
 
 
 def _models(lineup: Lineup) -> Value:
@@ -79,8 +81,8 @@ def _models(lineup: Lineup) -> Value:
     cells = [c for c in lineup.cells if c.status == "ok" and c is not lineup.reference]
     for word in ("different", None, "unverified", "equivalent", "identical"):
         if engines := [cell.engine for cell in cells if verdict(cell) == word]:
-            entry = entries.judgement(word)
-            whose = f" on {words.listing(engines)}" * (len(engines) < len(cells))
+            entry = table_values.judgement(word)
+            whose = f" on {numbers.listing(engines)}" * (len(engines) < len(cells))
             return replace(entry, text=entry.text + whose)
     return Value("")
 
@@ -96,5 +98,5 @@ def _key(sheet: Sheet) -> str:
         "between the cells that differ only in engine."
     )
     if any(lineup.contest() for lineup in sheet.lineups):
-        said.append(f"Brackets hold {stats.CONFIDENCE:.0%} intervals.")
+        said.append(f"Brackets hold {ratios.CONFIDENCE:.0%} intervals.")
     return " ".join(said)

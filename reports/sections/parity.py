@@ -2,12 +2,13 @@
 
 from matplotlib.axes import Axes
 
-from boostbench.reports import charts, entries, words
-from boostbench.reports.document import Block, Figure, Heading, Paragraph, Value
-from boostbench.reports.lineup import verdict
-from boostbench.reports.plots import INK, label, plot
+from boostbench.reports.analysis.ranking import verdict
+from boostbench.reports.components import charts, table_values
+from boostbench.reports.components.layout import Panel, Sheet
+from boostbench.reports.render import numbers
+from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.render.figure import INK, label, plot
 from boostbench.reports.results import Parity
-from boostbench.reports.sections.sheet import Panel, Sheet
 
 VERDICTS = (
     "Identical: no prediction differs by more than a millionth of its size. Equivalent: the model "
@@ -32,10 +33,10 @@ def section(sheet: Sheet) -> list[Block]:
 
 def columns(parity: Parity | None) -> dict[str, str | Value]:
     if parity is None:
-        return {"verdict": entries.judgement(None)}
+        return {"verdict": table_values.judgement(None)}
     noise = parity.noise
     return {
-        "verdict": entries.judgement(parity.verdict),
+        "verdict": table_values.judgement(parity.verdict),
         "largest difference": _small(parity.max_abs_diff),
         "RMS distance": _small(parity.distance),
         "noise in distance": _small(noise.distance if noise else None),
@@ -46,7 +47,7 @@ def columns(parity: Parity | None) -> dict[str, str | Value]:
 
 
 def _small(number: float | None) -> Value:
-    return words.value(number, lambda n: words.digits(n, 2))
+    return numbers.value(number, lambda n: numbers.digits(n, 2))
 
 
 def _distances(sheet: Sheet, panel: Panel) -> Figure | None:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from boostbench.reports import charts, entries, stats, words
-from boostbench.reports.document import Block, Figure, Heading, Paragraph, Value
-from boostbench.reports.lineup import cell_title, grouped, scored, verdict
-from boostbench.reports.plots import INK, MUTED, label, plot
+from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.ranking import cell_title, grouped, scored, verdict
+from boostbench.reports.components import charts, table_values
+from boostbench.reports.components.layout import Panel, Sheet
+from boostbench.reports.render import numbers
+from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.render.figure import INK, MUTED, label, plot
 from boostbench.reports.results import BEST_POINT, Cell
-from boostbench.reports.sections.sheet import Panel, Sheet
 
 MOST_CURVES = 8
 TRAINING = "#44aa99"
@@ -43,19 +45,21 @@ def section(sheet: Sheet) -> list[Block]:
 
 def _constant(sheet: Sheet) -> list[Block]:
     return [
-        Paragraph(f"{words.listing(map(cell_title, alike), 3)}: {warning}", "bad")
-        for alike in grouped(sheet.finished, entries.constant_warning)
-        if (warning := entries.constant_warning(alike[0]))
+        Paragraph(f"{numbers.listing(map(cell_title, alike), 3)}: {warning}", "bad")
+        for alike in grouped(sheet.finished, table_values.constant_warning)
+        if (warning := table_values.constant_warning(alike[0]))
     ]
 
 
 def _scores(cell: Cell) -> dict[str, str | Value]:
     # Only the first, which decides, carries a warning.
     scores = {
-        words.metric(name): words.value(score, words.score) if place else entries.score(cell, name)
+        numbers.metric(name): numbers.value(score, numbers.score)
+        if place
+        else table_values.score(cell, name)
         for place, (name, score) in enumerate(cell.metrics.items())
     }
-    return {"trees": words.value(cell.trees), BEST_POINT: cell.point or "", **scores}
+    return {"trees": numbers.value(cell.trees), BEST_POINT: cell.point or "", **scores}
 
 
 def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:
@@ -65,9 +69,9 @@ def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:
             look = sheet.looks[cell.engine]
             fill = look.colour if cell.library == libraries[0] else "none"
             style: dict[str, Any] = {"color": look.colour, "markerfacecolor": fill, "ms": 7}
-            axes.plot(stats.warm(cell).mean, score, look.marker, **style)
+            axes.plot(ratios.warm(cell).mean, score, look.marker, **style)
             if verdict(cell) == "different":
-                charts.note(axes, stats.warm(cell).mean, score, " different")
+                charts.note(axes, ratios.warm(cell).mean, score, " different")
             key[label(cell.engine, 20)] = charts.mark(look.marker, look.colour)
         fills = zip(("filled", "hollow"), libraries, strict=False)
         which = ", ".join(f"{fill}: {library}" for fill, library in fills)
@@ -76,18 +80,18 @@ def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:
         axes.set_ylabel(f"{label(name)} ({better} is better)")
         # At least 2% of the score, so that a gap in the fourth digit looks as small as it is.
         room = max(0.2 * (high - low), 0.01 * abs(high)) or 0.01
-        slowest = max(stats.warm(cell).mean for cell, _ in points)
+        slowest = max(ratios.warm(cell).mean for cell, _ in points)
         axes.set(xlim=(0, 1.15 * slowest), ylim=(low - room, high + room))
         charts.legend(axes, key)
 
-    metric, name = panel.workload.metric, words.metric(panel.workload.metric)
-    scores = [(cell, scored(cell.metrics, metric)) for cell in panel.finished if stats.timed(cell)]
+    metric, name = panel.workload.metric, numbers.metric(panel.workload.metric)
+    scores = [(cell, scored(cell.metrics, metric)) for cell in panel.finished if ratios.timed(cell)]
     points = [(cell, score) for cell, score in scores if score is not None]
     if len(points) < 2:
         return None
     libraries = list(dict.fromkeys(cell.library for cell, _ in points))
     low, high = min(score for _, score in points), max(score for _, score in points)
-    alt = f"A point for each cell. {name} runs from {words.score(low)} to {words.score(high)}."
+    alt = f"A point for each cell. {name} runs from {numbers.score(low)} to {numbers.score(high)}."
     return plot(f"{panel.title}: {name} against time", alt, draw, 3.3)
 
 
@@ -117,7 +121,7 @@ def _roc(sheet: Sheet, panel: Panel) -> Figure | None:
         charts.legend(axes, key)
 
     cells = _distinct(sheet, [cell for cell in panel.finished if cell.roc])
-    alt = "; ".join(f"{panel.name(c)}: AUC {entries.score(c, 'auc').text}" for c in cells)
+    alt = "; ".join(f"{panel.name(c)}: AUC {table_values.score(c, 'auc').text}" for c in cells)
     return plot(f"{panel.title}: ROC curves", alt, draw, 3.3) if cells else None
 
 
@@ -133,7 +137,7 @@ def _residuals(sheet: Sheet, panel: Panel) -> Figure | None:
         charts.legend(axes, key)
 
     def middle(cell: Cell) -> str:
-        low, high = (words.digits(end) for end in np.percentile(cell.residuals, [5, 95]))
+        low, high = (numbers.digits(end) for end in np.percentile(cell.residuals, [5, 95]))
         return f"{panel.name(cell)}: 90% lie between {low} and {high}"
 
     cells = _distinct(sheet, [cell for cell in panel.finished if cell.residuals])
@@ -158,9 +162,9 @@ def _learning(sheet: Sheet, panel: Panel) -> Figure | None:
     curves = [(cell, cell.curves) for cell in cells if cell.curves]
     if not curves:
         return None
-    name = words.metric(curves[0][1].metric)
+    name = numbers.metric(curves[0][1].metric)
     ends = [
-        f"{panel.name(cell)}: test {name} from {words.score(test[0])} to {words.score(test[-1])}"
+        f"{panel.name(cell)}: test {name} from {numbers.score(test[0])} to {numbers.score(test[-1])}"
         for cell, curve in curves
         if (test := [score for score in curve.test if score is not None and np.isfinite(score)])
     ]

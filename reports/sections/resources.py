@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from boostbench.reports import charts, stats, words
-from boostbench.reports.document import Block, Figure, Heading, Paragraph, Value
-from boostbench.reports.plots import plot
+from boostbench.reports.analysis import ratios
+from boostbench.reports.components import charts
+from boostbench.reports.components.layout import Panel, Sheet
+from boostbench.reports.render import numbers
+from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.render.figure import plot
 from boostbench.reports.results import Cell
-from boostbench.reports.sections.sheet import Panel, Sheet
 
 
 class Measure(NamedTuple):
@@ -23,18 +25,18 @@ MEMORY = Measure(
     "peak memory",
     "GB",
     lambda cell: cell.peak_memory and cell.peak_memory / 1e9,
-    lambda size: words.memory(size * 1e9),
+    lambda size: numbers.memory(size * 1e9),
 )
-CPU = Measure("CPU time", "CPU seconds of a sample", stats.cpu, words.seconds)
+CPU = Measure("CPU time", "CPU seconds of a sample", ratios.cpu, numbers.seconds)
 
 
 def section(sheet: Sheet) -> list[Block]:
-    cells, prices = sheet.finished, stats.hourly_prices(sheet.results.cells)
+    cells, prices = sheet.finished, ratios.hourly_prices(sheet.results.cells)
     cost = Measure(
         "cost from cold",
         "cost, in the currency of the price",
-        lambda cell: stats.cost(cell, prices.get(cell.key)),
-        words.digits,
+        lambda cell: ratios.cost(cell, prices.get(cell.key)),
+        numbers.digits,
     )
     measures = [MEMORY, CPU, cost]
     unpriced = dict.fromkeys(c.engine for c in cells if c.price is not None and c.key not in prices)
@@ -50,7 +52,7 @@ def section(sheet: Sheet) -> list[Block]:
         said.append("With `worker_price`, that is one worker's price times the workers.")
     if unpriced:
         said.append(
-            f"No cost is given for {words.listing(unpriced)}: `price` is for the whole engine, "
+            f"No cost is given for {numbers.listing(unpriced)}: `price` is for the whole engine, "
             "and cannot hold for several worker counts. Set `worker_price`, for one worker's hour."
         )
     if any(cell.remote for cell in cells):
@@ -66,14 +68,14 @@ def section(sheet: Sheet) -> list[Block]:
 
 
 def _columns(cell: Cell, price: float | None, cost: Measure) -> dict[str, str | Value]:
-    used = stats.cpu(cell)
-    busy = None if used is None else used / stats.warm(cell).mean
+    used = ratios.cpu(cell)
+    busy = None if used is None else used / ratios.warm(cell).mean
     return {
-        **{m.name: words.value(m.of(cell), m.written) for m in (MEMORY, CPU)},
-        "busy cores": words.value(busy, "{:.1f}".format),
-        "cores given": words.value(cell.workers * cell.threads),
-        "price an hour": words.value(price, "{:,g}".format),
-        cost.name: words.value(cost.of(cell), cost.written),
+        **{m.name: numbers.value(m.of(cell), m.written) for m in (MEMORY, CPU)},
+        "busy cores": numbers.value(busy, "{:.1f}".format),
+        "cores given": numbers.value(cell.workers * cell.threads),
+        "price an hour": numbers.value(price, "{:,g}".format),
+        cost.name: numbers.value(cost.of(cell), cost.written),
     }
 
 

@@ -6,12 +6,22 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from boostbench.reports import charts, entries, stats, words
-from boostbench.reports.document import Block, Bullets, Details, Figure, Heading, Paragraph, Value
-from boostbench.reports.lineup import Lineup, cell_title
-from boostbench.reports.plots import MUTED, plot
+from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.ranking import Lineup, cell_title
+from boostbench.reports.components import charts, table_values
+from boostbench.reports.components.layout import Panel, Sheet, left_out
+from boostbench.reports.render import numbers
+from boostbench.reports.render.document import (
+    Block,
+    Bullets,
+    Details,
+    Figure,
+    Heading,
+    Paragraph,
+    Value,
+)
+from boostbench.reports.render.figure import MUTED, plot
 from boostbench.reports.results import Cell
-from boostbench.reports.sections.sheet import Panel, Sheet, left_out
 
 FOLDED_FIGURES = 18
 REPEATS = {
@@ -46,10 +56,10 @@ START_UP: dict[str, Any] = {
 
 
 def section(sheet: Sheet) -> list[Block]:
-    timed = [cell for cell in sheet.cells if stats.timed(cell)]
+    timed = [cell for cell in sheet.cells if ratios.timed(cell)]
     if not timed:
         return []
-    panels = [panel for panel in sheet.panels if any(map(stats.timed, panel.cells))]
+    panels = [panel for panel in sheet.panels if any(map(ratios.timed, panel.cells))]
     drawn = [panel for panel in panels if panel in sheet.drawn]
     rest = [panel for panel in panels if panel not in drawn]
     others = [_samples(sheet, panel) for panel in rest[:FOLDED_FIGURES]]
@@ -83,13 +93,13 @@ def section(sheet: Sheet) -> list[Block]:
 def _times(sheet: Sheet, cell: Cell) -> dict[str, str | Value]:
     lineup = sheet.lineup(cell)
     return {
-        sheet.heat: entries.time(cell),
-        f"vs {sheet.results.reference}": entries.ratio(lineup.against_reference(cell)),
-        "samples": words.value(len(cell.samples) or None),
-        "start-up": words.value(cell.startup, words.seconds),
-        "cold run": words.value(cell.cold.total if cell.cold else None, words.seconds),
-        "from cold": words.value(stats.from_cold(cell), words.seconds),
-        "model": entries.model(lineup, cell),
+        sheet.heat: table_values.time(cell),
+        f"vs {sheet.results.reference}": table_values.ratio(lineup.against_reference(cell)),
+        "samples": numbers.value(len(cell.samples) or None),
+        "start-up": numbers.value(cell.startup, numbers.seconds),
+        "cold run": numbers.value(cell.cold.total if cell.cold else None, numbers.seconds),
+        "from cold": numbers.value(ratios.from_cold(cell), numbers.seconds),
+        "model": table_values.model(lineup, cell),
     }
 
 
@@ -99,8 +109,8 @@ def _caveats(sheet: Sheet) -> list[Block]:
         for caveat in cell.caveats:
             cells.setdefault((cell.engine, caveat), []).append(cell)
     items = [
-        f"{engine} with {words.listing(c.library for c in some)}, "
-        f"on {words.listing((c.workload for c in some), 4)}: {caveat}"
+        f"{engine} with {numbers.listing(c.library for c in some)}, "
+        f"on {numbers.listing((c.workload for c in some), 4)}: {caveat}"
         for (engine, caveat), some in cells.items()
     ]
     return [Paragraph("Where the work was not the same:"), Bullets(items)] if items else []
@@ -113,24 +123,24 @@ def _samples(sheet: Sheet, panel: Panel) -> Figure:
         charts.rows(axes, [panel.name(cell) for cell in cells], "seconds", breaks)
 
     cells = panel.cells
-    alt = "; ".join(f"{panel.name(c)}: {entries.time(c).text or c.status}" for c in cells)
+    alt = "; ".join(f"{panel.name(c)}: {table_values.time(c).text or c.status}" for c in cells)
     return plot(f"{panel.title}: time to fit and predict", alt, draw, charts.height(len(cells), 1))
 
 
 def _from_cold(sheet: Sheet, panel: Panel) -> Figure | None:
     def draw(axes: Axes) -> None:
         looks = [sheet.looks[cell.engine] for cell in cells]
-        charts.bars(axes, totals, looks, [words.seconds(total) for total in totals])
+        charts.bars(axes, totals, looks, [numbers.seconds(total) for total in totals])
         axes.barh(range(len(cells)), [cell.startup or 0.0 for cell in cells], 0.64, **START_UP)
         charts.rows(axes, names, "seconds", [(cell.library, cell.workers) for cell in cells])
         charts.legend(axes, {"start-up": Patch(**START_UP), "cold run": Patch(color=MUTED)})
 
-    cells = [cell for cell in panel.cells if stats.timed(cell) and stats.from_cold(cell)]
+    cells = [cell for cell in panel.cells if ratios.timed(cell) and ratios.from_cold(cell)]
     if not cells:
         return None
-    totals = [stats.from_cold(cell) or 0.0 for cell in cells]
+    totals = [ratios.from_cold(cell) or 0.0 for cell in cells]
     names = [panel.name(cell) for cell in cells]
-    alt = "; ".join(f"{name}: {words.seconds(t)}" for name, t in zip(names, totals, strict=True))
+    alt = "; ".join(f"{name}: {numbers.seconds(t)}" for name, t in zip(names, totals, strict=True))
     return plot(f"{panel.title}: time from cold", alt, draw, charts.height(len(cells), 1))
 
 
@@ -150,7 +160,7 @@ def split(cell: Cell) -> dict[str, float]:
 def _step_times(cell: Cell) -> dict[str, str | Value]:
     steps = split(cell)
     times = {"start-up": cell.startup} | {step: steps.get(step) for step in COLOURS}
-    return {step: words.value(time, "{:,.2f} s".format) for step, time in times.items()}
+    return {step: numbers.value(time, "{:,.2f} s".format) for step, time in times.items()}
 
 
 def _steps(panel: Panel) -> Figure:
@@ -166,15 +176,15 @@ def _steps(panel: Panel) -> Figure:
         # Drawn to scale, start-up would often leave no room for the steps.
         for y, cell in enumerate(cells):
             if cell.startup is not None:
-                charts.aside(axes, y, f"+ {words.seconds(cell.startup)}")
+                charts.aside(axes, y, f"+ {numbers.seconds(cell.startup)}")
         breaks = [(cell.library, cell.workers) for cell in cells]
         charts.rows(axes, [panel.name(cell) for cell in cells], unit, breaks)
         axes.set_xlim(0, 1.02 * max(ends) or 1)
         charts.legend(axes, key)
 
-    cells = [cell for cell in panel.cells if stats.timed(cell)]
+    cells = [cell for cell in panel.cells if ratios.timed(cell)]
     splits = [split(cell) for cell in cells]
-    longest = words.listing(max(steps, key=steps.__getitem__) for steps in splits)
+    longest = numbers.listing(max(steps, key=steps.__getitem__) for steps in splits)
     alt = f"Stacked bars of the steps. The longest step of a sample is {longest}."
     return plot(f"{panel.title}: where the time goes", alt, draw, charts.height(len(cells), 2))
 
@@ -193,14 +203,14 @@ def _gains(lineup: Lineup) -> list[str]:
     for cell, margin in zip(contest.cells[1:], contest.margins, strict=True):
         if not margin.above_one:
             continue
-        lead = stats.warm(cell).mean - stats.warm(best).mean
-        start = f"{cell_title(best)} is {words.seconds(lead)} ahead of {cell.engine}"
+        lead = ratios.warm(cell).mean - ratios.warm(best).mean
+        start = f"{cell_title(best)} is {numbers.seconds(lead)} ahead of {cell.engine}"
         ours, theirs = split(best).get("binning"), split(cell).get("binning")
         if ours is None or theirs is None:
             hidden = best if ours is None else cell
             said.append(f"{start}. {hidden.engine} does not let its binning be timed apart.")
         else:
             share = f"{(theirs - ours) / lead:.0%}" if theirs > ours else "none"
-            both = f"{words.seconds(ours)} against {words.seconds(theirs)}"
+            both = f"{numbers.seconds(ours)} against {numbers.seconds(theirs)}"
             said.append(f"{start}. Binning ({both}) accounts for {share} of that.")
     return said

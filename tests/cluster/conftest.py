@@ -10,9 +10,9 @@ import pyspark
 import pytest
 
 from boostbench.engines.spark import java
-from tests.bench.watching import until
 from tests.cluster import runs, supplies
 from tests.cluster.hosts import NAMES, Host
+from tests.support.processes import until
 
 
 @pytest.fixture(scope="session")

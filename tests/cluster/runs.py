@@ -1,7 +1,7 @@
 """What the runs on the test hosts have in common."""
 
 from boostbench.reports.results import Results
-from tests.bench.watching import holders
+from tests.support.processes import holders
 
 KEY, SECRET = "tester", "planted-s3-secret"
 

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from boostbench.engines.beam.dependencies import pins
-from tests.bench.watching import BOOSTBENCH, cells, small, until, write_suite
 from tests.cluster import runs, supplies
+from tests.support.processes import BOOSTBENCH, cells, small, until, write_suite
 
 pytestmark = pytest.mark.cluster
 
@@ -25,9 +25,9 @@ DATAFLOW = """
 import json, sys
 from boostbench import training_job
 from boostbench.engines.beam import TrainModel, runner
-from boostbench.engines.beam.portable import Submitter
+from boostbench.engines.beam.runners.portable import Submitter
 from boostbench.errors import Unsupported
-from boostbench.suite import load
+from boostbench.suite.schema import load
 
 settings = load(sys.argv[1]).settings("far")
 job = training_job("synthetic", target="label", synthetic={"rows": 500}, library="xgboost",

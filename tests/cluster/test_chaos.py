@@ -3,14 +3,14 @@
 import random
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
 
 from boostbench.host import STOP_SECONDS
-from tests.bench.watching import BOOSTBENCH, cells, small, until, write_suite
 from tests.cluster import runs
+from tests.support.paths import SUPPORT
+from tests.support.processes import BOOSTBENCH, cells, small, until, write_suite
 
 pytestmark = pytest.mark.cluster
 
@@ -129,7 +129,7 @@ def test_a_full_disk_costs_one_cell(hosts, folder):
         "last": {"class": "faulty_engines:Sound"},
     }
     suite = write_suite(folder / "suite.toml", engines, reference="first", libraries=["lightgbm"])
-    paths = Path(__file__).parents[1] / "bench"
+    paths = SUPPORT
     command = [BOOSTBENCH, "run", suite, "--out", "disk/out"]
     hosts.driver.run(*command, cwd=folder, code=1, PYTHONPATH=paths)
     hosts.driver.run("cp", "-r", "disk/out", "out", cwd=folder)

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.bench.watching import BOOSTBENCH, cells, write_suite
 from tests.cluster import runs
+from tests.support.processes import BOOSTBENCH, cells, write_suite
 
 pytestmark = pytest.mark.cluster
 

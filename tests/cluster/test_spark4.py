@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.bench.watching import BOOSTBENCH, until
 from tests.cluster import supplies
 from tests.cluster.runs import s3
+from tests.support.processes import BOOSTBENCH, until
 
 pytestmark = pytest.mark.cluster
 

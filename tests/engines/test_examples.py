@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 
 from boostbench.conformance import tables
 from boostbench.engines.spark import java
-from tests.measuring import first_samples
+from tests.support.measuring import first_samples
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

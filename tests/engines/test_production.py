@@ -7,7 +7,7 @@ import pytest
 import xgboost
 from sklearn.metrics import average_precision_score
 
-from tests.measuring import first_samples, predictions
+from tests.support.measuring import first_samples, predictions
 
 pytestmark = pytest.mark.slow
 FEATURES = ["amount", "hour", "age"]

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from boostbench import Results
 from boostbench.cli import app
 from boostbench.datasets.encoding import Encoding
-from boostbench.locate import locate
+from boostbench.tracking.locate import locate
 from boostbench.tracking.predictor import Predictor
 from tests.bench.released.make import ROOT, move_store
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from boostbench.cli.history import history
-from boostbench.locate import Missing
-from boostbench.reports.history import follow
-from boostbench.tracking import fields, readings
+from boostbench.reports.analysis.history import follow
+from boostbench.tracking import fields, history_tags
+from boostbench.tracking.locate import Missing
 from boostbench.tracking.log import log
 from tests.bench.tracking.stored import record
 from tests.reports import made_up
@@ -29,10 +29,10 @@ def test_history_finds_the_commit_that_slowed_one_engine(store, capsys, monkeypa
 
 def test_readings_of_a_large_suite_span_several_tags(store):
     results = made_up.large()
-    tags = {"boostbench.kind": "suite"} | readings.as_tags(results)
+    tags = {"boostbench.kind": "suite"} | history_tags.as_tags(results)
     store.client.create_run(store.experiment.experiment_id, tags=tags)
 
-    (run,) = readings.stored()
+    (run,) = history_tags.stored()
     assert len(tags) > 3
     assert [reading.key for reading in run.readings] == [cell.key for cell in results.cells]
 
@@ -46,11 +46,11 @@ def test_a_thousand_runs_show_the_planted_step_and_no_other(store):
             planted = hour >= 640 and cell.name == "late-xgboost-spark-2"
             factor = noise.lognormvariate(0, 0.03) * (1.2 if planted else 1)
             cell.samples = [made_up.sample(sample.total * factor) for sample in cell.samples]
-        tags = fields.run_tags(results) | readings.as_tags(results)
+        tags = fields.run_tags(results) | history_tags.as_tags(results)
         tags |= {fields.KIND: "suite", fields.COMMIT: str(hour)}
         store.client.create_run(store.experiment.experiment_id, 1 + hour, tags)
 
-    found = [(s.key[3], step) for s in follow(readings.stored()) for step in s.steps]
+    found = [(s.key[3], step) for s in follow(history_tags.stored()) for step in s.steps]
     assert [(name, s.last.run.commit, s.first.run.commit) for name, s in found] == [
         ("spark", "639", "640")
     ]

@@ -1,0 +1,1 @@
+"""What every layer needs: the cache, settings models, redaction and plain text."""

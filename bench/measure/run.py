@@ -1,0 +1,162 @@
+"""A run from end to end: prepare, measure, report, log."""
+
+import os
+from collections.abc import Collection
+from datetime import UTC, datetime
+from pathlib import Path
+
+import tomli_w
+from rich.console import Console
+
+from boostbench.base.redact import Mask
+from boostbench.engines.libraries.common_params import COMMON
+from boostbench.engines.worker import transfer_timeout
+from boostbench.errors import InputError
+from boostbench.measure import data_summary, output_dir
+from boostbench.measure import resume as record
+from boostbench.measure.cell_runner import Trial
+from boostbench.measure.progress import Progress
+from boostbench.measure.scheduler import Runner
+from boostbench.reports.pages import terminal
+from boostbench.reports.render import console as screen
+from boostbench.reports.render.document import Block, Document, Paragraph
+from boostbench.reports.results import STOCK, Cell, CellKey, Results
+from boostbench.suite import plan
+from boostbench.suite.schema import Suite
+from boostbench.suite.workload import Work, ready
+
+_NO_ROOM = "{} Make room, and run again with: --out {} --resume"
+# The parameters that a user is likeliest to change in a suite that was written for them.
+_SPELLED_OUT = ("rounds", "learning_rate", "max_depth")
+
+
+def execute(
+    suite: Suite,
+    out: Path | None = None,
+    only: Collection[CellKey] | None = None,
+    *,
+    resume: bool = False,
+    inferred: bool = False,
+    quiet: bool = False,
+) -> Results:
+    """Measure a suite's cells, or `only` those and their references.
+
+    An `inferred` suite has no file, and is given one in the output folder.
+    """
+    console, errors = Console(quiet=quiet), Console(stderr=True, quiet=quiet)
+    cells = _selected(suite, only)
+    works = _prepare(suite, cells, console)
+    with output_dir.claimed(out, suite.name, resume, page="report") as folder:
+        try:
+            results = (record.take_up if resume else record.begin)(suite, works, cells, folder)
+            results.save()
+            if inferred and not resume:
+                _write_suite(suite, works, folder)
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+        try:
+            _measure(suite, works, results, errors)
+        except KeyboardInterrupt:
+            _say(errors, Paragraph(f"Stopped. To finish, add: --out {_short(folder)} --resume"))
+            raise
+        finally:
+            saved = record.save(results)
+        output_dir.release_reserve(folder)
+        if not saved:
+            _warn(_NO_ROOM.format(f"Cannot write the last samples to {folder}.", _short(folder)))
+        _publish(results, folder, console)
+    return results
+
+
+def rehearse(suite: Suite) -> None:
+    """Show what `execute` would run."""
+    cells, console = plan.cells(suite), Console()
+    _say(console, *data_summary.planned(cells, _prepare(suite, cells, console), suite.repeats))
+
+
+def exit_code(results: Results) -> int:
+    def sound(cell: Cell) -> bool:
+        differs = cell.parity is not None and cell.parity.verdict == "different"
+        return cell.status in ("ok", "unsupported") and (not differs or cell.family in STOCK)
+
+    return int(not all(map(sound, results.cells)))
+
+
+def _selected(suite: Suite, only: Collection[CellKey] | None) -> list[Cell]:
+    cells = plan.cells(suite)
+    if only is None:
+        return cells
+    references = {(*key[:3], suite.reference, key[4]) for key in only}
+    return [cell for cell in cells if cell.key in only or cell.key in references]
+
+
+def _prepare(suite: Suite, cells: list[Cell], console: Console) -> list[Work]:
+    works = []
+    for name, size in dict.fromkeys((cell.workload, cell.size) for cell in cells):
+        works.append(ready(suite, name, size))
+        _say(console, *data_summary.understood(works[-1]))
+    return works
+
+
+def _measure(suite: Suite, works: list[Work], results: Results, console: Console) -> None:
+    assert results.folder is not None
+    with (
+        transfer_timeout.time_limit(suite.timeout),
+        Progress(results.cells, suite.repeats, console) as progress,
+    ):
+        runner = Runner(suite, results, progress)
+        for work in works:
+            cells = (c for c in results.cells if (c.workload, c.size) == (work.name, work.size))
+            runner.measure([Trial(cell, work, suite, results.folder) for cell in cells])
+    results.finished = results.finished or datetime.now(UTC)
+
+
+def _publish(results: Results, folder: Path, console: Console) -> None:
+    terminal.show(results, console)
+    # matplotlib and MLflow are imported only now, so that training starts sooner.
+    from boostbench.reports.pages.run import write
+    from boostbench.reports.render.files import WriteError
+    from boostbench.tracking import TrackingError
+    from boostbench.tracking.log import log
+    from boostbench.tracking.store import address
+
+    try:
+        write(results, folder)
+    except (WriteError, OSError) as error:
+        return _warn(_NO_ROOM.format(f"The report is not written. {error}", _short(folder)))
+    except InputError as error:
+        return _warn(f"{error}\nThe results are safe. To finish: --out {_short(folder)} --resume")
+    _say(console, Paragraph(f"Report: {_short(folder / 'report.html')}"))
+    try:
+        log(results)
+        _say(console, Paragraph(f"MLflow: run {results.mlflow_run_id} in {address()}"))
+    except TrackingError as error:
+        _warn(str(error))
+
+
+def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
+    table = suite.table()
+    for work in works:
+        names, split = work.data.categorical_names, work.spec.split
+        given = table["workloads"][work.name]
+        given |= {"task": work.data.task, "categorical": names}
+        given |= work.spec.model_dump(include={"drop"})
+        given.setdefault("split", {"seed": split.seed, "test": split.test_share})
+        # Beside a library's own parameters, a default that is spelled out may change the model.
+        if not given.keys() & {"params", "xgboost", "lightgbm"}:
+            given["params"] = {name: COMMON[name].default for name in _SPELLED_OUT}
+    # It may be the user's own file by that name.
+    if not (file := folder / "suite.toml").exists():
+        file.write_text(tomli_w.dumps(Mask(table).table(table)), encoding="utf-8")
+
+
+def _say(console: Console, *blocks: Block) -> None:
+    screen.render(Document("", list(blocks)), console)
+
+
+def _warn(message: str) -> None:
+    _say(Console(stderr=True), *map(Paragraph, message.split("\n")))
+
+
+def _short(path: Path) -> str:
+    return min(str(path), os.path.relpath(path), key=len)

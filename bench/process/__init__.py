@@ -1,0 +1,1 @@
+"""Engine processes: starting, timing, isolating and ending them."""

@@ -1,0 +1,176 @@
+"""The harness's end of an engine process: it asks, times the answer, and ends the process."""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from boostbench.engines.driver.pool import ending
+from boostbench.host import PROTOCOL, STOP_SECONDS
+from boostbench.process import network_namespace, tree
+from boostbench.reports.results import Status
+
+MEMORY_INTERVAL = 0.1
+# A reading takes longer the more memory there is, and that time comes out of the cold sample. So
+# the pause grows with it, and reading takes at most this share of one core.
+MEMORY_EFFORT = 0.1
+
+
+class CellError(Exception):
+    """Why a cell has no result."""
+
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def overdue(do: str) -> CellError:
+    return CellError("timeout", f"It ran past its timeout, in `{do}`.")
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Where engine processes come from."""
+
+    python: str = sys.executable
+    paths: tuple[Path, ...] = ()
+    """Searched for a user's engine before the installed packages."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+class Answer(NamedTuple):
+    result: Any
+    seconds: float
+
+    @classmethod
+    def of(cls, reply: dict[str, Any], seconds: float) -> "Answer":
+        if "status" in reply:
+            raise CellError(reply["status"], reply["reason"])
+        return cls(reply["result"], seconds)
+
+
+class EngineProcess:
+    def __init__(
+        self, environment: Environment, log: Path, mask: Callable[[str], str], private_network: bool
+    ) -> None:
+        self._scratch = tempfile.mkdtemp(prefix="boostbench-")
+        paths = [*map(str, environment.paths), *filter(None, [os.environ.get("PYTHONPATH")])]
+        variables = {"TMPDIR": self._scratch, "PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1"}
+        if paths:
+            variables["PYTHONPATH"] = os.pathsep.join(paths)
+        their_requests, requests = os.pipe()
+        replies, their_replies = os.pipe()
+        theirs = (their_requests, their_replies)
+        host = [environment.python, "-P", "-m", "boostbench.host", *map(str, theirs), self._scratch]
+        self._process = subprocess.Popen(
+            [*network_namespace.LAUNCHER, *host] if private_network else host,
+            env={**os.environ, **variables, **environment.variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            pass_fds=theirs,
+            # Its own session keeps Ctrl-C from it, and marks every process that it starts.
+            start_new_session=True,
+        )
+        for end in theirs:
+            os.close(end)
+        self._requests, self._replies = os.fdopen(requests, "w"), os.fdopen(replies)
+        self._copier = threading.Thread(
+            target=_copy, args=(self._process.stdout, log, mask), daemon=True
+        )
+        self._copier.start()
+
+    def greet(self, timeout: float) -> float:
+        """Wait until the process listens, and return how long that took."""
+        protocol, seconds = self._await("start", time.perf_counter(), timeout)
+        if protocol != PROTOCOL:
+            raise CellError(
+                "unavailable",
+                f"The engine's boostbench speaks protocol {protocol}, and this one {PROTOCOL}.",
+            )
+        return seconds
+
+    def ask(self, do: str, timeout: float, **arguments: Any) -> Answer:
+        line = json.dumps({"do": do, **arguments}) + "\n"
+        began = time.perf_counter()
+        # If the process is gone, waiting for its answer says how it went.
+        with contextlib.suppress(BrokenPipeError):
+            self._requests.write(line)
+            self._requests.flush()
+        return self._await(do, began, timeout)
+
+    def _await(self, do: str, began: float, timeout: float) -> Answer:
+        # A forked child can hold the pipe open, so a death need not show as its end.
+        while not select.select([self._replies], [], [], 0.2)[0] and self._process.poll() is None:
+            if time.perf_counter() - began > timeout:
+                raise overdue(do)
+        seconds = time.perf_counter() - began
+        if self._process.poll() is not None or not (line := self._replies.readline()):
+            raise CellError("failed", f"The engine process {ending(self._process.wait())}.")
+        return Answer.of(json.loads(line), seconds)
+
+    def cpu_seconds(self) -> float:
+        return tree.cpu_seconds(self._process.pid)
+
+    @contextlib.contextmanager
+    def watch_memory(self, wanted: bool) -> Iterator[list[int]]:
+        """Fill a list with readings of the memory of all the engine's processes."""
+        readings: list[int] = []
+        if not wanted:
+            yield readings
+            return
+        done = threading.Event()
+
+        def watch() -> None:
+            pause = MEMORY_INTERVAL
+            while not done.wait(pause):
+                began = time.thread_time()
+                readings.append(tree.memory(self._process.pid))
+                pause = max(MEMORY_INTERVAL, (time.thread_time() - began) / MEMORY_EFFORT)
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield readings
+        finally:
+            done.set()
+            watcher.join()
+        readings.append(tree.memory(self._process.pid))
+
+    def close(self, patient: bool = False) -> None:
+        """End every process. With `patient`, the engine first gets time to cancel remote jobs."""
+        try:
+            with contextlib.suppress(BrokenPipeError):
+                self._requests.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(STOP_SECONDS + 5 if patient else 0)
+        finally:
+            tree.end(self._process.pid)
+            self._process.wait()
+            self._copier.join(5)
+            self._replies.close()
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _copy(output: IO[str], log: Path, mask: Callable[[str], str]) -> None:
+    with output:
+        for line in output:
+            append(log, mask(line))
+
+
+def append(log: Path, text: str) -> None:
+    # A full disk must not block the engine on its own output.
+    with contextlib.suppress(OSError), log.open("a", encoding="utf-8") as file:
+        file.write(text)

@@ -1,0 +1,1 @@
+"""Metrics, the scorer and the parity rule."""

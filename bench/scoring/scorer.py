@@ -1,0 +1,218 @@
+"""The one scorer. No engine grades itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from boostbench.datasets.prepared.reader import Reader
+from boostbench.engines.job import Job, Unit
+from boostbench.engines.worker.outputs import prediction_table
+from boostbench.reports.results import JACKKNIFE_BLOCKS, Metrics, ModelScore, Rows
+from boostbench.scoring import jackknife
+from boostbench.scoring.metrics import Array, Metric
+
+CURVE_POINTS = 101
+# How many of the metrics `compare` may judge: the deciding one, and the next.
+JUDGED = 2
+# With more groups, the replicates of each would make the record too large.
+MOST_PAIRED_GROUPS = 100
+
+
+class BadPredictions(Exception):
+    """An engine's predictions are not one valid value for each test row."""
+
+
+class Predicted(NamedTuple):
+    """Test rows with their predictions, as a metric takes them."""
+
+    label: Array
+    prediction: Array
+    weight: Array | None
+
+    @property
+    def constant(self) -> bool:
+        return len(self.prediction) > 1 and bool((self.prediction == self.prediction[0]).all())
+
+
+@dataclass(frozen=True)
+class Score:
+    metrics: Metrics
+    point: str | None
+    """The point of the grid that `metrics` is of."""
+    rows: Predicted
+
+
+class Scorer:
+    """Holds the test labels, for each model in turn."""
+
+    def __init__(self, job: Job, metrics: Sequence[Metric]) -> None:
+        self._job, self._metrics, self._units = job, metrics, job.units()
+        self._spans = [job.span("test", unit) for unit in self._units]
+
+    # Read when first needed, so that training starts sooner.
+    @cached_property
+    def _row(self) -> Array:
+        return self._column("row")
+
+    @cached_property
+    def _label(self) -> Array:
+        return self._column("label")
+
+    @cached_property
+    def _weight(self) -> Array | None:
+        return self._column("weight").astype(np.float64) if self._job.data.weighted else None
+
+    @cached_property
+    def _unit(self) -> Array:
+        sizes = [len(span) for span in self._spans]
+        return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+
+    def _column(self, name: str) -> Array:
+        whole = Reader(self._job.data, "test").column(name)
+        return np.concatenate([whole[span.start : span.stop] for span in self._spans])
+
+    def check(self, tables: list[pa.Table]) -> Array:
+        """Return the predictions in the labels' order, once sure that each row has exactly one."""
+        if (count := sum(map(len, tables))) != len(self._row):
+            raise BadPredictions(f"It made {count:,} predictions for {len(self._row):,} test rows.")
+        table = pa.concat_tables([part for part in tables if len(part)])
+        row, unit = table["row"].to_numpy(), table["unit"].to_numpy()
+        order = np.lexsort((row, unit))
+        if not (np.array_equal(row[order], self._row) and np.array_equal(unit[order], self._unit)):
+            raise BadPredictions("It predicted some test rows twice, and others not at all.")
+        prediction = values(table["prediction"])[order]
+        if not np.isfinite(prediction).all():
+            raise BadPredictions("Some predictions are missing, NaN or infinite.")
+        if self._job.data.task != "regression" and ((prediction < 0) | (prediction > 1)).any():
+            raise BadPredictions("Some predictions are no probabilities: they lie outside 0 to 1.")
+        return prediction
+
+    def score(self, prediction: Array, point: str | None = None) -> Score:
+        """Pool the groups. Of a grid, score `point`, or else the point that is best on these rows.
+
+        A score that is reported must name its point: the best on the test rows is partly luck.
+        """
+        names = [recipe.name for recipe in self._job.recipes]
+        size = len(prediction) // len(names)
+        each = [self._rows(prediction, n * size, (n + 1) * size) for n in range(len(names))]
+        chosen = self._best(each) if point is None else names.index(point)
+        return Score(self._all(each[chosen]), names[chosen], each[chosen])
+
+    def replicates(self, rows: Predicted) -> dict[str, list[float]]:
+        each = {m.name: jackknife.replicates(m, *rows) for m in self._metrics[:JUDGED]}
+        return {name: scores for name, scores in each.items() if scores}
+
+    def each_model(
+        self, prediction: Array, trees: dict[int, int], point: str | None
+    ) -> list[ModelScore]:
+        bounds = pairwise(np.searchsorted(self._unit, np.arange(len(self._units) + 1)))
+        trained = []
+        for unit, (start, stop) in zip(self._units, bounds, strict=True):
+            rows = self._rows(prediction, start, stop)
+            trained.append(model := self._one(unit, rows, trees.get(unit.number)))
+            if unit.group is not None and unit.recipe.name == point:
+                model.errors = {
+                    m.name: jackknife.standard_error(m, *rows) for m in self._metrics[:JUDGED]
+                }
+                few = len(self._job.data.groups) <= MOST_PAIRED_GROUPS
+                if few and stop - start >= JACKKNIFE_BLOCKS:
+                    model.jackknife = self.replicates(rows)
+        return trained + [
+            ModelScore(name=group.name, rows=Rows(train=0, test=0), reason=group.skipped)
+            for group in self._job.data.groups
+            if group.skipped
+        ]
+
+    def table(self, prediction: Array) -> pa.Table:
+        """As the output folder keeps them."""
+        whole = self._job.data.task != "regression"
+        columns = {
+            "row": self._row,
+            "label": self._label.astype(np.int64) if whole else self._label,
+            "prediction": prediction_table(self._row, prediction)["prediction"],
+        }
+        if self._weight is not None:
+            columns["weight"] = self._weight
+        if self._job.many:
+            columns["model"] = pa.array([unit.name for unit in self._units]).take(self._unit)
+        return pa.table(columns)
+
+    def _rows(self, prediction: Array, start: int, stop: int) -> Predicted:
+        weight = None if self._weight is None else self._weight[start:stop]
+        return Predicted(self._label[start:stop], prediction[start:stop], weight)
+
+    def _best(self, points: list[Predicted]) -> int:
+        if len(points) == 1:
+            return 0
+        # Where the deciding metric is undefined, as AUC is for one class, the next decides.
+        for metric in self._metrics:
+            sign = 1 if metric.higher_is_better else -1
+            scores = {n: s for n, rows in enumerate(points) if (s := metric(*rows)) is not None}
+            if scores:
+                return max(scores, key=lambda n: sign * scores[n])
+        return 0
+
+    def _one(self, unit: Unit, test: Predicted, trees: int | None) -> ModelScore:
+        metrics, deciding, reason = self._all(test), self._metrics[0].name, None
+        counted = test.label if test.weight is None else test.label[test.weight > 0]
+        if not len(test.label):
+            reason = "It has no test rows."
+        elif not len(counted):
+            reason = "Its test rows all have weight 0."
+        elif metrics[deciding] is None:
+            one_class = self._job.data.task != "regression" and len(np.unique(counted)) == 1
+            reason = "Its test rows have one class." if one_class else f"It has no {deciding}."
+        rows = Rows(
+            train=len(self._job.span("train", unit)),
+            valid=len(self._job.span("valid", unit)),
+            test=len(test.label),
+        )
+        return ModelScore(
+            name=unit.name,
+            rows=rows,
+            metrics=metrics,
+            trees=trees,
+            reason=reason,
+            constant=test.constant,
+        )
+
+    def _all(self, rows: Predicted) -> Metrics:
+        return {metric.name: metric(*rows) for metric in self._metrics}
+
+
+def values(column: pa.ChunkedArray) -> Array:
+    """A `prediction` column as a vector or, for several classes, a matrix."""
+    if not pa.types.is_list(column.type):
+        return column.to_numpy()
+    return pc.list_flatten(column).to_numpy().reshape(len(column), -1)
+
+
+def roc(score: Score) -> list[tuple[float, float]]:
+    from sklearn.metrics import roc_curve
+
+    if score.metrics["auc"] is None:
+        return []
+    label, prediction, weight = score.rows
+    false, true, _ = roc_curve(label, prediction, sample_weight=weight)
+    # Evenly along the curve, so that its steep start keeps its shape.
+    kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, CURVE_POINTS)))
+    return [(round(false[i], 4), round(true[i], 4)) for i in kept]
+
+
+def residuals(score: Score) -> list[float]:
+    label, prediction, weight = score.rows
+    errors, shares = prediction - label, np.linspace(0, 1, CURVE_POINTS)
+    if weight is None:
+        percentiles = np.quantile(errors, shares)
+    else:
+        counted = np.flatnonzero(weight)
+        order = counted[np.argsort(errors[counted])]
+        below = weight[order].cumsum()
+        percentiles = errors[order][np.searchsorted(below, shares * below[-1])]
+    return [float(f"{value:.5g}") for value in percentiles]

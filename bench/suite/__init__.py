@@ -1,0 +1,1 @@
+"""Suites: their keys, their cells and their prepared workloads."""

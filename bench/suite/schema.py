@@ -1,0 +1,203 @@
+"""A suite: workloads, and the engines, libraries and worker counts to run them on."""
+
+import itertools
+import json
+import math
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from boostbench.base.config import validated
+from boostbench.datasets.prepared.schema import Prepared
+from boostbench.datasets.spec import DataSpec, Table, as_list
+from boostbench.engines.job import LibraryName
+from boostbench.engines.libraries.params import check_common
+from boostbench.engines.registry import ENGINES
+from boostbench.engines.settings import Settings
+from boostbench.errors import InputError, suggest
+from boostbench.reports.results import Thresholds
+from boostbench.suite.builtin import SUITES
+
+DEFAULT = "flights"
+MAX_GRID_POINTS = 10_000
+
+
+def _size(text: Any) -> Any:
+    """Read 100k or 1.5M."""
+    if isinstance(text, str) and (parts := re.fullmatch(r"([\d_]+\.?\d*)([kmb])", text.lower())):
+        return Decimal(parts[1]) * 1000 ** ("kmb".index(parts[2]) + 1)
+    return text
+
+
+Count = Annotated[int, Field(ge=1)]
+Size = Annotated[int, BeforeValidator(_size), Field(ge=1)]
+Listed = BeforeValidator(as_list)
+
+
+class Workload(DataSpec):
+    params: dict[str, Any] = {}
+    xgboost: dict[str, Any] | str = {}
+    """The library's own parameters, or the JSON file that has them."""
+    lightgbm: dict[str, Any] | str = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    metric: str | None = None
+    curves: bool = False
+    rows: Annotated[list[Size], Listed] = []
+    thresholds: Thresholds = Thresholds()
+
+    @model_validator(mode="after")
+    def _known_parameters(self) -> Self:
+        check_common(self.params)
+        if (points := math.prod(map(len, self.grid.values()))) > MAX_GRID_POINTS:
+            raise ValueError(f"the grid has {points:,} points; the limit is {MAX_GRID_POINTS:,}.")
+        for name, values in self.grid.items():
+            for value in values:
+                check_common({name: value})
+        return self
+
+    def points(self) -> dict[str | None, dict[str, Any]]:
+        """The common parameters of each point of the grid, by its name."""
+        combinations = itertools.product(*self.grid.values())
+        points = (dict(zip(self.grid, values, strict=True)) for values in combinations)
+        return {", ".join(f"{k}={v}" for k, v in point.items()) or None: point for point in points}
+
+    def native(self, library: str) -> dict[str, Any]:
+        given = getattr(self, library)
+        if isinstance(given, dict):
+            return given
+        with _reading(Path(given)):
+            params = json.loads(Path(given).read_bytes())
+        if not isinstance(params, dict):
+            raise InputError(f"{given} must hold one JSON object, of parameters and their values.")
+        return params
+
+    def anchored(self, folder: Path) -> Self:
+        files = {
+            library: str(folder / given)
+            for library in ("xgboost", "lightgbm")
+            if isinstance(given := getattr(self, library), str)
+        }
+        return super().anchored(folder).model_copy(update=files)
+
+
+class SuiteFile(Table):
+    engines: Annotated[list[str], Listed, Field(min_length=1)] = ["local", "beam", "spark"]
+    libraries: Annotated[list[LibraryName], Listed, Field(min_length=1)] = ["xgboost", "lightgbm"]
+    workers: Annotated[list[Count], Listed, Field(min_length=1)] = [2]
+    threads: Count = 1
+    # The fewest that give a ratio a useful interval.
+    repeats: int = Field(3, ge=1, le=10_000)
+    timeout: float = Field(3600, gt=0)
+    cold: bool = False
+    reference: str = "local"
+    engine: dict[str, Settings] = {}
+    workloads: dict[str, Workload] = Field(min_length=1)
+
+    @field_validator("engine", mode="before")
+    @classmethod
+    def _built_in_names_imply_their_type(cls, tables: Any) -> Any:
+        if not isinstance(tables, dict):
+            return tables
+        return {
+            name: {"type": name, **table} if name in ENGINES and isinstance(table, dict) else table
+            for name, table in tables.items()
+        }
+
+    @model_validator(mode="after")
+    def _known_engines(self) -> Self:
+        known = [*ENGINES, *self.engine]
+        for name in [self.reference, *(name for name in self.engines if name != "all")]:
+            if name not in known:
+                raise ValueError(f'no engine "{name}". {suggest(name, known)}')
+        for name, settings in self.engine.items():
+            if name in ENGINES and settings.type != name:
+                raise ValueError(f'"{name}" is a built-in engine. Give yours another name.')
+        return self
+
+
+class Suite(SuiteFile):
+    name: str
+    source: str = Field(exclude=True)
+    """What messages call the suite."""
+    folder: Path = Field(exclude=True)
+    """What its paths and modules are relative to."""
+    prepared: dict[str, Prepared] = Field({}, exclude=True)
+    """By workload, data that was prepared elsewhere."""
+
+    def engine_names(self) -> list[str]:
+        """The reference first: it always runs."""
+        named = ([*ENGINES, *self.engine] if name == "all" else [name] for name in self.engines)
+        return list(dict.fromkeys([self.reference, *itertools.chain(*named)]))
+
+    def settings(self, engine: str) -> Settings:
+        return self.engine.get(engine) or Settings(type=engine)
+
+    def table(self) -> dict[str, Any]:
+        """As a suite file would have it."""
+        table = self.model_dump(
+            mode="json", by_alias=True, exclude_defaults=True, exclude_none=True, exclude={"name"}
+        )
+        shown = {"engines", "libraries", "workers", "threads", "repeats"}
+        return self.model_dump(include=shown) | table
+
+
+def load(suite: str | Path | None = None, **options: Any) -> Suite:
+    """Read a built-in suite or a TOML file. Options that are not None override it."""
+    name = str(suite or DEFAULT)
+    file = SUITES.get(name, Path(name))
+    if not file.is_file():
+        nearby = [*SUITES, *map(str, file.parent.glob("*.toml"))]
+        raise InputError(f'no suite "{name}". {suggest(name, nearby)}')
+    with _reading(file):
+        table = _parse(file.read_text(encoding="utf-8-sig"))
+    folder = Path.cwd() if name in SUITES else file.absolute().parent
+    return build(table, name=file.stem, source=name, folder=folder, **options)
+
+
+def build(
+    table: dict[str, Any], *, name: str, source: str, folder: Path, rows: Any = None, **options: Any
+) -> Suite:
+    table = table | {key: value for key, value in options.items() if value is not None}
+    parsed = validated(SuiteFile, table, source)
+    workloads = {key: workload.anchored(folder) for key, workload in parsed.workloads.items()}
+    if rows is not None:
+        sizes = {"rows": validated(_Sizes, {"rows": rows}, source).rows}
+        workloads = {key: workload.model_copy(update=sizes) for key, workload in workloads.items()}
+    engines = {key: settings.anchored(folder) for key, settings in parsed.engine.items()}
+    fields = {**dict(parsed), "workloads": workloads, "engine": engines}
+    return Suite.model_construct(**fields, name=name, source=source, folder=folder)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # Text pasted from a page can hold spaces and quotes that only look like TOML's.
+        if at := re.search(r"line (\d+), column (\d+)", str(error)):
+            found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+            if not found.isascii():
+                raise ValueError(f"{error}: a {unicodedata.name(found, found).lower()}") from None
+        raise
+
+
+class _Sizes(Table):
+    rows: Annotated[list[Size], Listed]
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise InputError(f"{file}: {error}.") from None

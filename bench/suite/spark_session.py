@@ -1,0 +1,53 @@
+"""Fits a suite to the Spark session, and perhaps the DataFrame, that a notebook has already."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from boostbench.base.config import validated
+from boostbench.engines.settings import LOCAL_SESSION, SESSION, Settings
+from boostbench.engines.spark import prepare, session, user_session
+from boostbench.errors import InputError
+from boostbench.suite import workload
+from boostbench.suite.schema import Suite
+
+
+@contextmanager
+def adapted(suite: Suite, spark: Any, frame: Any, staging: str | Path | None) -> Iterator[Suite]:
+    """Spark engines that name no master get the session. A `frame` is the one workload's data."""
+    here = not user_session.is_connect(spark) and spark.sparkContext.master.startswith("local")
+    given = {"master": LOCAL_SESSION if here else SESSION}
+    given |= {"staging": str(staging)} if staging else {}
+    engines = {
+        name: _borrowing(name, settings, given)
+        for name in suite.engine_names()
+        if (settings := suite.settings(name)).type in ("spark", "spark-ml") and not settings.master
+    }
+    if engines and (reason := session.why_too_many_threads(spark, suite.threads)):
+        raise InputError(reason)
+    suite = suite.model_copy(update={"engine": suite.engine | engines})
+    with user_session.lending(spark), ExitStack() as stack:
+        if frame is not None:
+            [(name, spec)] = suite.workloads.items()
+            if spec.rows:
+                raise InputError("A Spark DataFrame takes no `rows`. Sample it first.")
+            if not here and not staging:
+                raise InputError(
+                    "A DataFrame on a cluster needs `staging`, a place that all reach."
+                )
+            session.ship_code(spark)
+            place = _borrowing(name, Settings(type="spark"), given).staging
+            data = stack.enter_context(prepare.prepared(frame, workload.settled(spec), place))
+            workloads = {name: spec.model_copy(update={"data": "a Spark DataFrame"})}
+            suite = suite.model_copy(update={"workloads": workloads, "prepared": {name: data}})
+        yield suite
+
+
+def _borrowing(name: str, settings: Settings, given: dict[str, str]) -> Settings:
+    if settings.conf:
+        raise InputError(
+            f'engine "{name}": a running session takes no `conf`. Set it on the session.'
+        )
+    table = settings.model_dump(exclude_defaults=True) | given
+    return validated(Settings, table, f'engine "{name}"').anchored(Path.cwd())

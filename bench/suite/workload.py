@@ -1,0 +1,183 @@
+"""A workload made ready at one size: its data, each library's parameters, and its metrics."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from boostbench.base.redact import Mask
+from boostbench.datasets.prepare import prepare
+from boostbench.datasets.prepared.reader import Reader
+from boostbench.datasets.prepared.schema import PartName, Prepared
+from boostbench.engines.job import Job, LibraryName, Recipe
+from boostbench.engines.libraries import params
+from boostbench.engines.libraries.native import DIALECTS
+from boostbench.engines.worker.trial_fit import rehearse
+from boostbench.errors import InputError
+from boostbench.reports import results
+from boostbench.scoring import metrics
+from boostbench.scoring.scorer import Scorer
+from boostbench.suite.schema import Suite, Workload
+
+MAX_MODELS = 200_000
+# The share of the training rows on which a grid's winner is chosen, where the split names none.
+GRID_VALIDATION = 0.2
+# What tells a cell's models from others: the library, a digest of the predictions, and the trees.
+Fitted = tuple[str, bytes, int]
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    size: int | None
+    spec: Workload
+    data: Prepared
+    recipes: dict[LibraryName, list[Recipe]]
+    metric: metrics.Metric
+    curves: dict[Fitted, results.Curves] = field(default_factory=dict)
+    """Those already computed, like the entries of `models`, `winners` and `replicates`."""
+    models: dict[Fitted, list[results.ModelScore]] = field(default_factory=dict)
+    winners: dict[Fitted, str | None] = field(default_factory=dict)
+    replicates: dict[Fitted, dict[str, list[float]]] = field(default_factory=dict)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.scorer_of(self.data)
+
+    def scorer_of(self, data: Prepared) -> Scorer:
+        others = [m for m in metrics.usual(data.task) if m.name != self.metric.name]
+        return Scorer(self.outline.model_copy(update={"data": data}), [self.metric, *others])
+
+    @property
+    def notes(self) -> list[str]:
+        if not _lacks_validation(self.spec):
+            return self.data.notes
+        return [
+            *self.data.notes,
+            f"The grid's winner is chosen on {self.data.parts['valid'].rows:,} validation rows, "
+            "drawn at random from the training rows. `valid` in `split` chooses others.",
+        ]
+
+    @property
+    def outline(self) -> Job:
+        """A job that serves to list the models and their rows, which no cell changes."""
+        library, recipes = next(iter(self.recipes.items()))
+        return Job(data=self.data, library=library, recipes=recipes, workers=1, staging="")
+
+    def record(self) -> results.Workload:
+        settings = repr(self.recipes)
+        if self.data.weighted or self.spec.grid:
+            # So that no run is resumed whose scores were computed in another way.
+            settings += f"scoring {results.SCORING}"
+        return results.Workload(
+            name=self.name,
+            size=self.size,
+            task=self.data.task,
+            target=self.data.target,
+            metric=self.metric.name,
+            higher_is_better=self.metric.higher_is_better,
+            fingerprint=self.data.fingerprint,
+            recipes=hashlib.sha256(settings.encode()).hexdigest()[:16],
+            features=[feature.name for feature in self.data.features],
+            categorical=self.data.categorical_names,
+            classes=self.data.classes,
+            notes=self.notes,
+            weighted=self.data.weighted,
+            scoring=results.SCORING,
+            thresholds=self.spec.thresholds,
+        )
+
+
+def ready(suite: Suite, name: str, size: int | None) -> Work:
+    """Prepare a workload, and find whatever is wrong with it before an engine starts."""
+    spec = suite.workloads[name]
+    try:
+        data = suite.prepared.get(name) or prepared(spec, size)
+        if "test" not in data.parts or not data.parts["test"].rows:
+            raise InputError("the split leaves no test rows to score.")
+        _check_weights(data, spec)
+        if (models := len(spec.points()) * max(1, len(data.groups))) > MAX_MODELS:
+            raise InputError(f"it has {models:,} models; the limit is {MAX_MODELS:,}.")
+        each = {library: recipes(spec, data, library) for library in suite.libraries}
+        return Work(name, size, spec, data, each, _metric(suite, spec, data, each))
+    except InputError as error:
+        message = f'{suite.source}: workload "{name}": {error}'
+        raise InputError(Mask({"workloads": suite.table()["workloads"]})(message)) from None
+
+
+def prepared(spec: Workload, size: int | None = None) -> Prepared:
+    return prepare(settled(spec), size)
+
+
+def settled(spec: Workload) -> Workload:
+    """Fill in what the parameters imply for the data."""
+    if _lacks_validation(spec):
+        # Test rows are drawn first, so they stay the same.
+        valid = GRID_VALIDATION * (1 - spec.split.test_share)
+        spec = spec.model_copy(update={"split": spec.split.model_copy(update={"valid": valid})})
+    # Small counts look like classes, so a regression objective settles the task.
+    objectives = [spec.params.get("objective"), *spec.grid.get("objective", [])]
+    objectives += [params.main_names(name, spec.native(name)).get("objective") for name in DIALECTS]
+    if spec.task is None and any(map(params.is_regression, objectives)):
+        return spec.model_copy(update={"task": "regression"})
+    return spec
+
+
+def validation_as_test(data: Prepared) -> Prepared:
+    """The same data with the validation rows as its test part, so that any engine predicts them."""
+    groups = [
+        group.model_copy(update={"spans": {**group.spans, "test": group.spans["valid"]}})
+        for group in data.groups
+    ]
+    return data.model_copy(
+        update={
+            "fingerprint": hashlib.sha256(f"{data.fingerprint} valid".encode()).hexdigest()[:32],
+            "parts": {**data.parts, "test": data.parts["valid"]},
+            "groups": groups,
+        }
+    )
+
+
+def _lacks_validation(spec: Workload) -> bool:
+    return len(spec.points()) > 1 and not spec.split.has_valid
+
+
+def _check_weights(data: Prepared, spec: Workload) -> None:
+    scored: dict[PartName, str] = {"test": "test"}
+    if len(spec.points()) > 1:
+        scored["valid"] = "validation"
+    for part, word in scored.items():
+        if data.weighted and not any(piece.any() for piece in Reader(data, part).pieces("weight")):
+            raise InputError(f'"{spec.weight}" is 0 in all {word} rows, so none can be scored.')
+
+
+def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[Recipe]:
+    native = spec.native(library)
+    found = [
+        params.recipe(
+            library,
+            data,
+            spec.params,
+            native,
+            point=point,
+            name=name,
+            as_it_is=isinstance(getattr(spec, library), str),
+            metric=spec.metric or metrics.usual(data.task)[0].name,
+        )
+        for name, point in spec.points().items()
+    ]
+    if native or spec.grid or "objective" in spec.params:
+        rehearse(library, data, *found)
+    if spec.curves and (reason := params.why_no_curves(found[0].params)):
+        raise InputError(reason)
+    return found
+
+
+def _metric(
+    suite: Suite, spec: Workload, data: Prepared, each: dict[LibraryName, list[Recipe]]
+) -> metrics.Metric:
+    if spec.metric and ":" in spec.metric:
+        label = Reader(data, "test").column("label")[:100_000]
+        return metrics.users(spec.metric, suite.folder, label, len(data.classes), data.weighted)
+    powers = (recipes[0].params.get("tweedie_variance_power") for recipes in each.values())
+    # 1.5 is the default of both libraries.
+    return metrics.named(spec.metric, data.task, next(filter(None, powers), 1.5))

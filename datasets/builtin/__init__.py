@@ -1,0 +1,1 @@
+"""The datasets that can be named in place of a file."""

@@ -1,0 +1,94 @@
+"""Refuses a target in which a stray or ambiguous label would decide the task."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from boostbench.datasets.columns.infer import FEW
+from boostbench.datasets.encoding import PLACEHOLDERS
+from boostbench.datasets.names import counted, fold, listed, quoted
+from boostbench.errors import InputError
+
+YES = {"true", "t", "yes", "y", "positive", "pos", "ja", "oui"}
+NO = {"false", "f", "no", "n", "negative", "neg", "nein", "non"}
+UNKNOWN = {*PLACEHOLDERS, "unknown", "unk", "missing", "undefined"} - {"none"}
+RARE = 0.01
+
+
+def is_yes_or_no(labels: Iterable[str]) -> bool:
+    return all(fold(label) in YES | NO for label in labels)
+
+
+def check_missing_words(name: str, sizes: Counter[str], words: Counter[str]) -> None:
+    """Refuse to drop rows labelled NA, or the like, where that may be one of the text classes."""
+    if is_yes_or_no(sizes) or all(fold(label).lstrip("-").isdigit() for label in sizes):
+        return
+    for word, rows in words.most_common():
+        among_codes = word == "NA" and all(label.isupper() for label in sizes)
+        if among_codes or rows > RARE * sizes.total():
+            raise InputError(
+                f'the target "{name}" is {quoted(word)} in {counted(rows, "row")}, which could be '
+                f"a class or a missing value. For a class, set classes = {_toml([*sizes, word])} "
+                f"in a suite. To leave those rows out, set missing = {_toml([word])}."
+            )
+
+
+def check_stray_labels(name: str, sizes: Counter[str], task: str, *, numbers: bool) -> None:
+    """Refuse labels without which the inferred `task` would be another."""
+    stray = _stray_numbers(sizes, task) if numbers else _stray_words(sizes)
+    if not stray:
+        return
+    usual = sorted(sizes.keys() - stray, key=float if numbers else str)
+    tasks = '"multiclass" or "regression"' if numbers else '"multiclass"'
+    raise InputError(
+        f'the target "{name}" has {listed(stray)} in '
+        f"{counted(sum(sizes[label] for label in stray), 'row')}, and otherwise only "
+        f"{listed(usual)}. To leave such rows out, set classes = {_toml(usual)} in a suite, or "
+        f"missing = {_toml(stray)}, which applies to every column. "
+        f"To keep them, set task = {tasks}."
+    )
+
+
+def _stray_words(sizes: Counter[str]) -> list[str]:
+    if len(sizes) <= 2:
+        return []
+    if rare := _rare(sizes, 2):
+        return rare
+    unknown = [label for label in sizes if fold(label) in UNKNOWN]
+    rest = sizes.keys() - unknown
+    return unknown if len(rest) == 2 and (is_yes_or_no(rest) or rest == {"0", "1"}) else []
+
+
+def _stray_numbers(sizes: Counter[str], task: str) -> list[str]:
+    if not 2 < len(sizes) <= 2 * FEW:
+        return []
+    if rare := _rare(sizes, 2):
+        return rare
+    if task != "regression":
+        return []
+    labels = [label for label, _ in sizes.most_common()]
+    for count in range(2, min(len(labels), FEW + 1)):
+        usual, others = np.sort(np.array(labels[:count], float)), np.array(labels[count:], float)
+        # A value next to the usual ones is the tail of a count.
+        apart = not np.isin(others, [usual[0] - 1, usual[-1] + 1]).any()
+        # 9, 99 and -999 are the customary codes for "no answer", however often they occur.
+        coded = all(set(label.lstrip("-")) == {"9"} for label in labels[count:])
+        consecutive = usual[0] % 1 == 0 and (np.diff(usual) == 1).all()
+        if consecutive and apart and (_rare(sizes, count) or (coded and usual[-1] < 6)):
+            return labels[count:]
+    return []
+
+
+def _rare(sizes: Counter[str], usual: int) -> list[str]:
+    """Return the labels after the `usual` commonest, if together they have hardly any rows."""
+    labels = [label for label, _ in sizes.most_common()]
+    rows = sum(sizes[label] for label in labels[usual:])
+    few = rows <= max(RARE * sizes.total(), 2) and 5 * rows <= sizes[labels[usual - 1]]
+    return labels[usual:] if few else []
+
+
+def _toml(labels: list[str]) -> str:
+    shown = [json.dumps(label, ensure_ascii=not label.isprintable()) for label in labels[:FEW]]
+    return f"[{', '.join(shown)}{', ...' if len(labels) > FEW else ''}]"

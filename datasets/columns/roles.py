@@ -1,0 +1,61 @@
+"""Which column does what."""
+
+import re
+from dataclasses import dataclass
+
+from boostbench.datasets.names import find, listed
+from boostbench.datasets.spec import DataSpec
+from boostbench.datasets.storage.source import Source
+from boostbench.errors import InputError
+
+ROW_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|rownames")
+
+
+@dataclass(frozen=True)
+class Roles:
+    target: str
+    weight: str | None
+    time: str | None
+    """The column that the split cuts."""
+    group_by: list[str]
+    features: list[str]
+    categorical: frozenset[str]
+    insisted: frozenset[str]
+    """The features that the user named, which are kept whatever they look like."""
+    notes: list[str]
+
+    @property
+    def needed(self) -> list[str]:
+        names = [self.target, self.weight, self.time, *self.group_by, *self.features]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def assign_roles(spec: DataSpec, source: Source) -> Roles:
+    def columns(*names: str | None) -> list[str]:
+        found = find([name for name in names if name is not None], source.columns, source.name)
+        return list(dict.fromkeys(found))
+
+    [target], weight = columns(spec.target), columns(spec.weight)
+    group_by, time = columns(*spec.group_by), columns(spec.split.latest or spec.split.by)
+    chosen, categorical = columns(*spec.features or []), columns(*spec.categorical)
+    for key, names in {"weight": weight, "group_by": group_by, "features": chosen}.items():
+        if target in names:
+            raise InputError(f'"{target}" is the target, so it cannot be in {key} too.')
+
+    insisted = frozenset(chosen + categorical)
+    indexes = [n for n in source.columns if ROW_INDEX.fullmatch(n) and n not in insisted]
+    other = {target, *group_by, *columns(*spec.drop), *indexes} | (set(weight) - set(chosen))
+    features = [n for n in (source.columns if spec.features is None else chosen) if n not in other]
+    if not features:
+        raise InputError(f"no column of {source.name} is left to be a feature.")
+    notes = [f"Left out {listed(indexes)}: the row index of a data frame."] * bool(indexes)
+    return Roles(
+        target,
+        weight[0] if weight else None,
+        time[0] if time else None,
+        group_by,
+        features,
+        frozenset(categorical),
+        insisted,
+        notes,
+    )

@@ -1,0 +1,1 @@
+"""The passes that turn a source into prepared data."""

@@ -1,0 +1,1 @@
+"""Prepared data: its schema, and reading and writing its Parquet files."""

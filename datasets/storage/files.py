@@ -1,0 +1,182 @@
+"""The files behind a location: a path, a folder or a glob, on disk or in an object store."""
+
+import errno
+import fnmatch
+import hashlib
+import lzma
+import re
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyarrow import fs
+
+from boostbench.base import cache
+from boostbench.base.redact import redacted, without_secrets
+from boostbench.datasets.builtin.names import NAMES
+from boostbench.datasets.storage.lake_tables import refuse_lake_tables
+from boostbench.datasets.storage.source import ahead
+from boostbench.errors import InputError, suggest
+
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+# Some file systems keep times this coarsely, so a younger file could change and look the same.
+SETTLED_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class File:
+    system: fs.FileSystem
+    path: str
+    name: str
+    """The path below the folder that was named, or else the file's own name."""
+    location: str
+    """As the user gave it, and so not for messages."""
+
+    @property
+    def suffix(self) -> str:
+        """The ending that tells the format, under any that tells the compression."""
+        path = PurePosixPath(self.name.lower())
+        return (path.with_suffix("") if path.suffix in (*CODECS, ".xz", ".zip") else path).suffix
+
+    @property
+    def partitions(self) -> dict[str, str | None]:
+        """The values that Hive's `key=value` folders give to all of the file's rows."""
+        pairs = [part.split("=", 1) for part in self.name.split("/")[:-1] if "=" in part]
+        null = "__HIVE_DEFAULT_PARTITION__"
+        return {unquote(key): None if value == null else unquote(value) for key, value in pairs}
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Explain a failure to read this file."""
+        damaged = (pa.ArrowException, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
+        try:
+            yield
+        except (OSError, *damaged) as error:
+            cause = without_secrets(str(error), self.location).splitlines()[0].rstrip(".")
+            denied = getattr(error, "errno", None) == errno.EACCES
+            advice = "" if denied else " Is it damaged, or cut short?"
+            raise InputError(f"cannot read {self.name}: {cause}.{advice}") from None
+
+    @contextmanager
+    def open(self) -> Iterator[pa.NativeFile]:
+        """Open the file as a stream of uncompressed bytes."""
+        ending = PurePosixPath(self.name.lower()).suffix
+        with self.reading(), ExitStack() as stack:
+            if ending == ".zip":
+                archive = zipfile.ZipFile(
+                    stack.enter_context(self.system.open_input_file(self.path))
+                )
+                yield pa.PythonFile(archive.open(self._only_member(archive)), mode="r")
+                return
+            stream = stack.enter_context(
+                self.system.open_input_stream(self.path, CODECS.get(ending))
+            )
+            if ending == ".xz":
+                stream = pa.PythonFile(stack.enter_context(lzma.LZMAFile(stream)), mode="r")
+            yield stream
+
+    def _only_member(self, archive: zipfile.ZipFile) -> str:
+        members = [n for n in archive.namelist() if not n.endswith("/") and not _is_hidden(n)]
+        if len(members) != 1:
+            raise InputError(f"{self.name} holds {len(members)} files. Unpack it, and name one.")
+        return members[0]
+
+    def stamp(self) -> tuple[object, ...]:
+        """Return what changes whenever the file does, ending with the time of that change."""
+        with self.reading():
+            if isinstance(self.system, fs.LocalFileSystem):
+                stat = Path(self.path).stat()
+                return self.path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+            info = self.system.get_file_info(self.path)
+            return self.location, self.path, info.size, info.mtime_ns or time.time_ns()
+
+    def digest(self) -> str:
+        """Return the SHA-256 of the file, which is read again only if it has changed."""
+        stamp = self.stamp()
+        if time.time_ns() - int(str(stamp[-1])) < SETTLED_SECONDS * 10**9:
+            return self._hash()
+        key = hashlib.sha256(repr(stamp).encode()).hexdigest()[:32]
+        folder = cache.entry(
+            "digests",
+            key,
+            build=lambda folder: (folder / "sha256").write_text(self._hash()),
+            intact=lambda folder: (folder / "sha256").exists(),
+        )
+        return (folder / "sha256").read_text()
+
+    def _hash(self) -> str:
+        digest = hashlib.sha256()
+        with self.reading(), self.system.open_input_stream(self.path, compression=None) as stream:
+            for chunk in ahead(iter(lambda: stream.read(4 << 20), b"")):
+                digest.update(chunk)
+        return digest.hexdigest()
+
+
+def files_at(location: str) -> list[File]:
+    """Return the files in the order that they are read in: part-2 comes before part-10."""
+    try:
+        system, path = _system(location)
+        if system.get_file_info(path).type == fs.FileType.File:
+            refuse_lake_tables(system, [path], location)
+            return [File(system, path, PurePosixPath(path).name, location)]
+        folder, names = _matches(system, path.rstrip("/"))
+    except (OSError, pa.ArrowException) as error:
+        cause = without_secrets(str(error), location).splitlines()[0]
+        raise InputError(f"cannot open {redacted(location)}: {cause}") from None
+    refuse_lake_tables(system, [f"{folder}/{name}" for name in names], location)
+    names = sorted((name for name in names if not _is_hidden(name)), key=_natural)
+    if not names:
+        raise InputError(f"no file at {redacted(location)}.{_hint(location)}")
+    return [File(system, f"{folder}/{name}", name, location) for name in names]
+
+
+def _system(location: str) -> tuple[fs.FileSystem, str]:
+    if "://" in location:
+        return fs.FileSystem.from_uri(location)
+    return fs.LocalFileSystem(), str(Path(location).absolute())
+
+
+def _matches(system: fs.FileSystem, path: str) -> tuple[str, list[str]]:
+    """Return the deepest real folder of a path, and the files below it that fit the rest."""
+    folder, pattern = path, list[str]()
+    while system.get_file_info(folder or "/").type != fs.FileType.Directory:
+        folder, _, last = folder.rpartition("/")
+        pattern.insert(0, last)
+        if not re.search(r"[*?[]", f"{folder}/{last}"):
+            return folder, []
+    return folder, list(dict.fromkeys(_walk(system, folder, "", pattern)))
+
+
+def _walk(system: fs.FileSystem, top: str, below: str, pattern: list[str]) -> Iterator[str]:
+    if pattern[:1] == ["**"]:
+        yield from _walk(system, top, below, pattern[1:])
+    for info in system.get_file_info(fs.FileSelector(f"{top}/{below}")):
+        if pattern and not fnmatch.fnmatchcase(info.base_name, pattern[0]):
+            continue
+        if info.type == fs.FileType.Directory:
+            rest = pattern if pattern[:1] == ["**"] else pattern[1:]
+            yield from _walk(system, top, f"{below}{info.base_name}/", rest)
+        elif len(pattern) <= 1:
+            yield below + info.base_name
+
+
+def _is_hidden(name: str) -> bool:
+    return any(part.startswith((".", "_")) and "=" not in part for part in name.split("/"))
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def _hint(location: str) -> str:
+    path = Path(location)
+    if "://" in location or path.is_dir() or not path.parent.is_dir():
+        return ""
+    hint = suggest(path.name, [*NAMES, *(sibling.name for sibling in path.parent.iterdir())])
+    return f" {hint}" if hint.startswith("Did") else ""

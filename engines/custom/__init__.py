@@ -1,0 +1,1 @@
+"""Engines that are a user's own code."""

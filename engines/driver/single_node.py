@@ -1,0 +1,60 @@
+"""What the two stock recipes share: they get rows from their engine, as records or frames."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from boostbench.datasets.prepared.reader import Rows
+from boostbench.engines.job import Account, Job, Unit
+from boostbench.engines.worker import outputs, steps
+from boostbench.engines.worker.staging import Staging
+
+
+def plain(uri: str) -> str:
+    """Without pyarrow's options. Spark and Beam take theirs from the engine's settings."""
+    return uri.partition("?")[0] if "://" in uri else uri
+
+
+def validates(job: Job) -> bool:
+    return any(recipe.early_stopping for recipe in job.recipes)
+
+
+def by_group(job: Job) -> dict[int | None, list[Unit]]:
+    """The models that the rows of each group feed."""
+    units = defaultdict(list)
+    for unit in job.units():
+        units[unit.group].append(unit)
+    return units
+
+
+def train(job: Job, unit: Unit, rows: Rows, valid: Any, threads: int) -> None:
+    """Train one model on rows that a shuffle brought here, and leave it in staging."""
+    tally = steps.Tally()
+    # In the source's order, on which bins and row sampling depend.
+    order = np.argsort(rows.row, kind="stable")
+    held = np.asarray(valid, bool)[order]
+    model = steps.fit_alone(
+        job, unit, rows.take(order[~held]), rows.take(order[held]), threads, tally
+    )
+    outputs.put_models(job, unit.number, [(unit.number, model.dump())])
+    counts = {"rows": tally.rows, "trees": model.trees, "phases": tally.phases}
+    Staging(job.staging).put(f"counts/{unit.number}", json.dumps(counts).encode())
+
+
+def account(job: Job, setup: Mapping[str, str], caveats: list[str]) -> Account:
+    """Add up what `train` counted."""
+    staging = Staging(job.staging)
+    counts = {
+        int(name.removeprefix("counts/")): json.loads(staging.get(name))
+        for name in staging.names("counts")
+    }
+    return Account(
+        rows=sum(count["rows"] for count in counts.values()),
+        trees={number: count["trees"] for number, count in counts.items()},
+        phases=counts[0]["phases"] if len(counts) == 1 else {},
+        setup=dict(setup),
+        caveats=caveats,
+    )

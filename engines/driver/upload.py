@@ -1,0 +1,26 @@
+"""Copies prepared data to an engine's staging location, for workers that cannot see our disk."""
+
+from pathlib import Path
+
+from boostbench.datasets.prepared.schema import Part, Prepared
+from boostbench.engines.worker.staging import Staging, join
+
+
+def shipped(data: Prepared, location: str, folder: str) -> Prepared:
+    """Return the same data in `folder` of the location. What is there already is not sent again."""
+    staging = Staging(location)
+
+    def ship(file: str, name: str) -> str:
+        if "://" in file or (staging.local and Path(file).is_relative_to(staging.root)):
+            return file
+        staging.upload(file, name)
+        return join(location, name)
+
+    parts = {
+        name: Part(
+            rows=part.rows,
+            files=[ship(file, f"{folder}/{name}-{i}.parquet") for i, file in enumerate(part.files)],
+        )
+        for name, part in data.parts.items()
+    }
+    return data.model_copy(update={"parts": parts})

@@ -1,0 +1,166 @@
+"""LightGBM as one rank."""
+
+import math
+import random
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+from numpy.typing import NDArray
+
+from boostbench.datasets.prepared.reader import Matrix, Rows
+from boostbench.datasets.prepared.schema import Prepared
+from boostbench.engines.job import Recipe
+from boostbench.engines.libraries import Network, Overview
+from boostbench.engines.libraries.native import LIGHTGBM
+from boostbench.engines.libraries.staged_predict import stages
+
+VERSION = lgb.__version__
+# Below the ports that systems hand to outgoing connections, which could take ours.
+PORTS = range(20_000, 32_000)
+
+
+class Model:
+    def __init__(self, booster: lgb.Booster, threads: int) -> None:
+        self._booster = booster
+        self._threads = threads
+
+    @property
+    def trees(self) -> int:
+        return self._booster.num_trees()
+
+    def predict(self, features: Matrix, **how: Any) -> NDArray[Any]:
+        return np.asarray(self._booster.predict(features, num_threads=self._threads, **how))
+
+    def stages(self, features: Matrix) -> Iterator[NDArray[Any]]:
+        lines = [line.partition("=") for line in self._booster.model_to_string().splitlines()]
+        objective = next(value for key, _, value in lines if key == "objective").split()[0]
+        return stages(
+            self.predict(features, raw_score=True, num_iteration=1),
+            self._booster.current_iteration(),
+            lambda a, b: self.predict(
+                features, pred_leaf=True, start_iteration=a, num_iteration=b - a
+            ),
+            [np.array(value.split(), float) for key, _, value in lines if key == "leaf_value"],
+            LIGHTGBM.objectives[objective].link,
+        )
+
+    def dump(self) -> bytes:
+        return self._booster.model_to_string().encode()
+
+
+class Trainer:
+    def __init__(self, data: Prepared, recipe: Recipe, threads: int) -> None:
+        self._data = data
+        self._recipe = recipe
+        self._params = {**recipe.params, "num_threads": threads, "pre_partition": True}
+        self._start: float | None = None
+
+    @contextmanager
+    def address(self, host: str, rank: int, world: int) -> Iterator[str]:
+        # LightGBM has to bind the port itself. Holding it until then keeps other jobs off it.
+        with socket.socket() as self._held:
+            for port in random.SystemRandom().sample(PORTS, 100):
+                try:
+                    self._held.bind(("", port))
+                    break
+                except OSError:
+                    continue
+            else:
+                raise OSError(f"No port from {PORTS.start} to {PORTS.stop} is free.")
+            yield f"{host}:{port}"
+
+    def bin(self, train: Rows, valid: Rows | None, overview: Overview) -> None:
+        self._start = start_score(self._params, overview.totals)
+        if self._start is not None:
+            self._params["boost_from_average"] = False
+        if self._params["objective"] in ("poisson", "tweedie"):
+            _lift_a_zero(train)
+        bins = None if overview.sample is train else self._dataset(overview.sample, None)
+        self._train = self._dataset(train, bins)
+        self._valid = [] if valid is None else [self._dataset(valid, self._train)]
+
+    def boost(self, network: Network | None) -> Model:
+        params = self._params if network is None else self._params | self._join(network)
+        patience = self._recipe.early_stopping if self._valid else None
+        booster = lgb.train(
+            params,
+            self._train,
+            self._recipe.rounds,
+            valid_sets=self._valid,
+            callbacks=[lgb.early_stopping(patience, True, verbose=False)] if patience else [],
+            keep_training_booster=True,
+        )
+        # Given a machine list that it cannot use, LightGBM trains alone and says nothing.
+        if network and f"[num_machines: {len(network.addresses)}]" not in booster.model_to_string(
+            1
+        ):
+            raise RuntimeError("LightGBM did not join its peers.")
+        booster.free_network()
+        if self._start is not None:
+            # The model has to carry the start score, and LightGBM's place for it is the first tree.
+            leaves = booster.dump_model(num_iteration=1)["tree_info"][0]["num_leaves"]
+            for leaf in range(leaves):
+                booster.set_leaf_output(0, leaf, booster.get_leaf_output(0, leaf) + self._start)
+        del self._train, self._valid
+        # The text ends at the best round, and holds no training data.
+        return load(booster.model_to_string().encode(), self._params["num_threads"])
+
+    def _dataset(self, rows: Rows, bins: lgb.Dataset | None) -> lgb.Dataset:
+        return lgb.Dataset(
+            rows.features,
+            rows.label,
+            weight=rows.weight,
+            init_score=None if self._start is None else np.full(len(rows), self._start),
+            reference=bins,
+            categorical_feature=self._data.categorical,
+            params={**self._params, "bin_construct_sample_cnt": self._recipe.bin_sample},
+        ).construct()
+
+    def _join(self, network: Network) -> dict[str, Any]:
+        self._held.close()
+        # A rank that calls a higher one before that listens sleeps for 0.2 s. Let it go first.
+        time.sleep(0.01 * (network.rank < len(network.addresses) - 1))
+        return {
+            "tree_learner": "data",
+            "machines": ",".join(network.addresses),
+            "local_listen_port": int(network.addresses[network.rank].rpartition(":")[2]),
+            "time_out": math.ceil(network.deadline / 60),
+        }
+
+
+def _lift_a_zero(rows: Rows) -> None:
+    """LightGBM refuses a rank or a group whose counts are all 0. This is as good as 0."""
+    if not rows.label.any():
+        rows.label[0] = 1e-30
+
+
+def start_score(params: dict[str, Any], totals: list[float]) -> float | None:
+    """For regression, where LightGBM would take the plain mean of the ranks' own start scores."""
+    objective = LIGHTGBM.objectives[params["objective"]]
+    # These rescale or refit the first tree, which then cannot carry the score.
+    rescaled = params.get("boosting") in ("dart", "rf") or params.get("linear_tree")
+    if objective.task != "regression" or not objective.by_sums or rescaled:
+        return None
+    if not params.get("boost_from_average", True):
+        return None
+    # Rounded, so that the order in which ranks were summed leaves no trace.
+    mean = float(np.float32(totals[1] / totals[0]))
+    return math.log(max(mean, 1e-15)) if objective.link == "exp" else mean
+
+
+trainer = Trainer
+
+
+def load(model: bytes, threads: int) -> Model:
+    return Model(lgb.Booster(model_str=model.decode()), threads)
+
+
+def adopt(booster: Any) -> Model | None:
+    if isinstance(booster, lgb.LGBMModel):
+        booster = booster.booster_
+    return load(booster.model_to_string().encode(), 1) if isinstance(booster, lgb.Booster) else None

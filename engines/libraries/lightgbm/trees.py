@@ -1,0 +1,45 @@
+"""The trees of a LightGBM model."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+from numpy.typing import NDArray
+
+from boostbench.datasets.prepared.reader import Matrix
+from boostbench.engines.libraries.trees import LEAF, Tree
+
+
+class Ensemble:
+    def __init__(self, model: bytes, params: Mapping[str, Any]) -> None:
+        text = model.decode()
+        self._booster = lgb.Booster(model_str=text)
+        self.trees = [_tree(block) for block in text.split("\nTree=")[1:]]
+        rate = re.search(r"^\[learning_rate: (.+)\]$", text, re.MULTILINE)
+        self.learning_rate = float(rate[1]) if rate else None
+
+    def predict(self, features: Matrix) -> NDArray[Any]:
+        return np.asarray(self._booster.predict(features))
+
+    def leaves(self, features: Matrix, rounds: int) -> NDArray[np.intp]:
+        leaves = np.asarray(self._booster.predict(features, pred_leaf=True, num_iteration=rounds))
+        splits = [len(tree.left) // 2 for tree in self.trees[: leaves.shape[1]]]
+        return leaves.astype(np.intp) + splits
+
+
+def _tree(block: str) -> Tree:
+    """LightGBM numbers splits and leaves apart. Here the leaves follow the splits."""
+    fields = dict(line.partition("=")[::2] for line in block.partition("\n\n")[0].splitlines())
+    columns = [int(word) for word in fields["split_feature"].split()]
+    splits, leaves = len(columns), [LEAF] * (len(columns) + 1)
+    left, right = (
+        [child if child >= 0 else splits + ~child for child in map(int, fields[side].split())]
+        for side in ("left_child", "right_child")
+    )
+    # A tree without a split records no cover, and old releases record none for the root.
+    cover = [0.0] * splits + [float(word) for word in fields["leaf_weight"].split() or ["0"]]
+    for node in reversed(range(splits)):
+        cover[node] = cover[left[node]] + cover[right[node]]
+    return Tree(left + leaves, right + leaves, columns + leaves, cover)

@@ -1,0 +1,183 @@
+"""XGBoost as one rank."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+from numpy.typing import NDArray
+from xgboost.collective import CommunicatorContext
+from xgboost.tracker import RabitTracker
+
+from boostbench.datasets.prepared.reader import Matrix, Rows
+from boostbench.datasets.prepared.schema import Prepared
+from boostbench.engines.job import Recipe
+from boostbench.engines.libraries import Network, Overview
+from boostbench.engines.libraries.affinity import kept_apart
+from boostbench.engines.libraries.loopback import restricted
+from boostbench.engines.libraries.native import XGBOOST
+from boostbench.engines.libraries.staged_predict import stages
+
+VERSION = xgb.__version__
+
+
+class Model:
+    def __init__(self, booster: xgb.Booster) -> None:
+        self._booster = booster
+
+    @property
+    def trees(self) -> int:
+        model = self._learner()["gradient_booster"]
+        return int(model.get("gbtree", model)["gbtree_model_param"]["num_trees"])
+
+    def predict(self, features: Matrix) -> NDArray[Any]:
+        return self._booster.inplace_predict(features, validate_features=False)
+
+    def stages(self, features: Matrix) -> Iterator[NDArray[Any]]:
+        booster = self._booster
+        rows = xgb.DMatrix(features, feature_types=booster.feature_types, enable_categorical=True)
+        trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
+            "trees"
+        ]
+        return stages(
+            booster[:1].predict(rows, output_margin=True, validate_features=False),
+            booster.num_boosted_rounds(),
+            lambda a, b: booster[a:b].predict(rows, pred_leaf=True, validate_features=False),
+            # A leaf keeps its output where a split keeps its threshold.
+            [np.array(tree["split_conditions"]) for tree in trees],
+            XGBOOST.objectives[self._learner()["objective"]["name"]].link,
+        )
+
+    def dump(self) -> bytes:
+        return bytes(self._booster.save_raw("ubj"))
+
+    def _learner(self) -> dict[str, Any]:
+        return json.loads(self._booster.save_config())["learner"]
+
+
+class Trainer:
+    def __init__(self, data: Prepared, recipe: Recipe, threads: int) -> None:
+        self._data = data
+        self._recipe = recipe
+        self._params = {**recipe.params, "nthread": threads}
+
+    @contextmanager
+    def address(self, host: str, rank: int, world: int) -> Iterator[str]:
+        if rank > 0:
+            yield ""
+            return
+        # Sorting by task keeps our ranks, and so the order of every sum.
+        tracker = RabitTracker(world, host, sortby="task")
+        tracker.start()
+        # Asked before its thread is up, the tracker sleeps for 0.1 s.
+        time.sleep(0.002)
+        yield json.dumps(tracker.worker_args())
+        tracker.wait_for()
+
+    def bin(self, train: Rows, valid: Rows | None, overview: Overview) -> None:
+        bins = None
+        if overview.sample is not train:
+            if len(overview.sample) < overview.rows:
+                _groom(overview.sample, self._data)
+            bins = self._matrix(overview.sample, None)
+        self._train = self._matrix(train, bins)
+        self._valid = [] if valid is None else [(self._matrix(valid, self._train), "valid")]
+        self._params = with_start(self._params, self._data, overview.totals)
+
+    def boost(self, network: Network | None) -> Model:
+        with nullcontext() if network is None else _join(network, self._params["nthread"]):
+            booster = xgb.train(
+                self._params,
+                self._train,
+                self._recipe.rounds,
+                evals=self._valid,
+                early_stopping_rounds=self._recipe.early_stopping if self._valid else None,
+                verbose_eval=False,
+            )
+        del self._train, self._valid
+        return Model(_best(booster))
+
+    def _matrix(self, rows: Rows, bins: xgb.DMatrix | None) -> xgb.QuantileDMatrix:
+        return xgb.QuantileDMatrix(
+            rows.features,
+            rows.label,
+            weight=rows.weight,
+            ref=bins,
+            max_bin=self._params.get("max_bin"),
+            nthread=self._params["nthread"],
+            feature_types=feature_types(self._data),
+            enable_categorical=True,
+        )
+
+
+def _groom(sample: Rows, data: Prepared) -> None:
+    """Change, in place, a sample that serves only to make bins."""
+    # XGBoost makes bins up to the largest code that it sees, and a sample can miss it.
+    for index in data.categorical:
+        sample.features[0, index] = (data.features[index].levels or 1) - 1
+    # It sketches each column apart, and a sorted one in less than half the time.
+    if sample.weight is None:
+        sample.features.sort(axis=0)
+
+
+def feature_types(data: Prepared) -> list[str] | None:
+    types = ["q" if feature.levels is None else "c" for feature in data.features]
+    return types if "c" in types else None
+
+
+def with_start(params: dict[str, Any], data: Prepared, totals: list[float]) -> dict[str, Any]:
+    """Fix the start score, which XGBoost would sum over the ranks in single precision.
+
+    XGBoost works it out itself, from a few weighted rows that stand for all the training rows.
+    """
+    objective = XGBOOST.objectives[params["objective"]]
+    if "base_score" in params or not objective.by_sums:
+        return params
+    if data.task == "regression":
+        # The logarithm of counts that are all 0 would make every prediction NaN.
+        least = 1e-6 if objective.link == "exp" else -np.inf
+        label, weight = np.array([max(totals[1] / totals[0], least)]), None
+    else:
+        label, weight = np.arange(len(totals)), totals
+    rows = xgb.DMatrix(np.zeros((len(label), 1)), label, weight=weight, nthread=1)
+    needed = ("objective", "num_class", "scale_pos_weight", "tweedie_variance_power")
+    booster = xgb.Booster({k: params[k] for k in needed if k in params} | {"nthread": 1}, [rows])
+    booster.update(rows, 0)
+    config = json.loads(booster.save_config())["learner"]["learner_model_param"]
+    return {**params, "base_score": json.loads(config["base_score"])}
+
+
+@contextmanager
+def _join(network: Network, threads: int) -> Iterator[None]:
+    tracker, task = json.loads(network.addresses[0]), f"{network.rank:06d}"
+    communicator = CommunicatorContext(**tracker, dmlc_task_id=task)
+    # Each rank listens on every interface throughout the fit, and has no setting against it.
+    joined = restricted(communicator) if network.loopback else communicator
+    # XGBoost hands each exchange to a thread of its own, thousands of times a second. Left alone,
+    # Linux lets that thread cut in on a rank that is working, while another core idles.
+    with kept_apart(network, threads), joined:
+        yield
+
+
+def _best(booster: xgb.Booster) -> xgb.Booster:
+    """Drop the rounds that early stopping waited through."""
+    best = booster.attr("best_iteration")
+    return booster if best is None else booster[: int(best) + 1]
+
+
+trainer = Trainer
+
+
+def load(model: bytes, threads: int) -> Model:
+    booster = xgb.Booster(model_file=bytearray(model))
+    booster.set_param({"nthread": threads})
+    return Model(booster)
+
+
+def adopt(booster: Any) -> Model | None:
+    if isinstance(booster, xgb.XGBModel):
+        booster = booster.get_booster()
+    return Model(_best(booster)) if isinstance(booster, xgb.Booster) else None

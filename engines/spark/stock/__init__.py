@@ -1,0 +1,1 @@
+"""The `spark-ml` engine: xgboost.spark and SynapseML."""

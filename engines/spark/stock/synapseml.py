@@ -1,0 +1,216 @@
+"""LightGBM through SynapseML's estimators."""
+
+import platform
+import random
+import re
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from py4j.java_gateway import JavaClass
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.sql import DataFrame, SparkSession
+
+from boostbench.engines.driver import single_node
+from boostbench.engines.job import Account, Job
+from boostbench.engines.libraries.lightgbm.adapter import PORTS
+from boostbench.engines.settings import Scalar
+from boostbench.engines.spark import session, user_session
+from boostbench.engines.spark.stock import jars
+from boostbench.engines.spark.stock.frames import VALID, assembler, is_even
+from boostbench.errors import Unavailable, Unsupported
+
+# SynapseML runs one LightGBM worker in each executor, and `local[N]` is one executor.
+MASTER = session.LOCAL_CLUSTER
+# Spark brings Scala, and the rest serves SynapseML's own tests and web clients.
+_UNUSED = "org.scala-lang:scala-reflect,org.scala-lang:scala-compiler,org.scalactic:scalactic_2.12"
+
+# Those that SynapseML reads itself, for its loop or its Dataset. The rest are passed through.
+_OWN_NAMES = {
+    "objective": "objective",
+    "boosting": "boostingType",
+    "learning_rate": "learningRate",
+    "num_leaves": "numLeaves",
+    "max_depth": "maxDepth",
+    "max_bin": "maxBin",
+    "min_data_in_leaf": "minDataInLeaf",
+    "min_sum_hessian_in_leaf": "minSumHessianInLeaf",
+    "max_cat_threshold": "maxCatThreshold",
+    "metric": "metric",
+    "seed": "seed",
+}
+# LightGBM's defaults, named so that those of no SynapseML release can stand in for them.
+_DEFAULTS: dict[str, Any] = {
+    "boosting": "gbdt",
+    "learning_rate": 0.1,
+    "num_leaves": 31,
+    "max_depth": -1,
+    "max_bin": 255,
+    "min_data_in_leaf": 20,
+    "min_sum_hessian_in_leaf": 1e-3,
+    "bagging_fraction": 1.0,
+    "bagging_freq": 0,
+    "feature_fraction": 1.0,
+    "lambda_l1": 0.0,
+    "lambda_l2": 0.0,
+    "min_gain_to_split": 0.0,
+    "max_delta_step": 0.0,
+    "max_cat_threshold": 32,
+    "max_cat_to_onehot": 4,
+    "min_data_per_group": 100,
+    "cat_l2": 10.0,
+    "cat_smooth": 10.0,
+    "boost_from_average": True,
+}
+# SynapseML passes only a few keys to its Dataset. These keep LightGBM's default, whatever we say.
+_FIXED: dict[str, Any] = {
+    "enable_bundle": True,
+    "feature_pre_filter": True,
+    "forcedbins_filename": "",
+    "is_enable_sparse": True,
+    "max_bin_by_feature": [],
+    "min_data_in_bin": 3,
+    "use_missing": True,
+    "zero_as_missing": False,
+}
+# Workers exchange splits in a buffer that is too short by this many categories.
+_BUFFER_SHORTFALL = 4
+# A buffer of 4 KB is exchanged in another way, and then no tree grows at all.
+_LONGEST_SPLIT = 450
+
+
+def provision(job: Job) -> dict[str, Scalar]:
+    if job.params.get("linear_tree"):
+        raise Unsupported("SynapseML's Dataset keeps no raw values, which linear trees need.")
+    return {"spark.jars": ",".join(jar.as_uri() for jar in fetched())}
+
+
+def fetched() -> list[Path]:
+    if platform.machine() not in ("x86_64", "AMD64"):
+        raise Unsupported("SynapseML's LightGBM is built for x86-64 only.")
+    try:
+        release = version("synapseml")
+    except PackageNotFoundError:
+        raise Unavailable("SynapseML is not installed: add the extra `synapseml`.") from None
+    if session.scala_version() != "2.12":
+        raise Unavailable(
+            "SynapseML's jars on Maven Central are for Scala 2.12, and this PySpark "
+            f"has {session.scala_version()}. PySpark 3.5 with SynapseML 1.1.3 works."
+        )
+    return jars.resolved(f"com.microsoft.azure:synapseml-lightgbm_2.12:{release}", _UNUSED)
+
+
+def check(spark: SparkSession) -> None:
+    if user_session.is_connect(spark):
+        raise Unsupported("SynapseML's estimators need a JVM, and Spark Connect gives none.")
+    jvm: Any = spark._jvm
+    if not isinstance(jvm.com.microsoft.azure.synapse.ml.lightgbm.LightGBMClassifier, JavaClass):
+        raise Unavailable(
+            "This Spark session lacks SynapseML's jars, and a running one cannot take them. Start "
+            "it with spark.jars.packages = "
+            f'"com.microsoft.azure:synapseml-lightgbm_2.12:{version("synapseml")}".'
+        )
+
+
+def params(job: Job, spark: SparkSession) -> dict[str, Any]:
+    recipe = job.recipes[0]
+    native: dict[str, Any] = _DEFAULTS | recipe.params | _against_the_crash(job)
+    native = {k: v for k, v in native.items() if k not in _FIXED and k != "num_class"}
+    threads = _threads(job, spark)
+    given = {_OWN_NAMES[name]: value for name, value in native.items() if name in _OWN_NAMES}
+    passed = (f"{name}={_text(value)}" for name, value in native.items() if name not in _OWN_NAMES)
+    given |= {
+        "passThroughArgs": " ".join(passed),
+        "numIterations": recipe.rounds,
+        "categoricalSlotIndexes": job.data.categorical,
+        "binSampleCount": recipe.bin_sample,
+        # The other modes take their bins from the first rows.
+        "samplingMode": "global",
+        # Left to guess, it may take a row with many zeros for sparse.
+        "matrixType": "dense",
+        "dataTransferMode": "streaming",
+        "numTasks": job.workers,
+        "numThreads": threads,
+        # The size of a buffer that each thread writes to. 16 is its default.
+        "maxStreamingOMPThreads": max(16, threads),
+        "useBarrierExecutionMode": False,
+        "timeout": job.deadline,
+    }
+    if job.data.weighted:
+        given["weightCol"] = "weight"
+    if job.data.task == "multiclass":
+        given["maxNumClasses"] = max(100, len(job.data.classes))
+    if single_node.validates(job):
+        given |= {"validationIndicatorCol": VALID, "earlyStoppingRound": recipe.early_stopping}
+    return given
+
+
+def _threads(job: Job, spark: SparkSession) -> int:
+    """The cell's cores, shared among SynapseML's workers: one in each executor that gets tasks."""
+    # The driver is listed too, and in local mode it is the one executor.
+    executors = max(spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1, 1)
+    return job.cores // min(executors, job.workers)
+
+
+def fit(job: Job, rows: DataFrame) -> PipelineModel:
+    if is_even(rows, job):
+        return _fitted(job, rows)
+    # Cached, since SynapseML goes over the rows to count them, to sample them and to train.
+    rows = rows.repartition(job.workers).cache()
+    try:
+        return _fitted(job, rows)
+    finally:
+        rows.unpersist(blocking=True)
+
+
+def _fitted(job: Job, rows: DataFrame) -> PipelineModel:
+    from synapse.ml.lightgbm import LightGBMClassifier, LightGBMRegressor
+
+    estimator = LightGBMRegressor if job.data.task == "regression" else LightGBMClassifier
+    # From its one default port, two runs at once would race.
+    stage = estimator(**params(job, rows.sparkSession), defaultListenPort=random.choice(PORTS))
+    fitted = Pipeline(stages=[assembler(job), stage]).fit(rows)
+    last: Any = fitted.stages[-1]
+    # After early stopping it takes the best round's index for a count, and leaves that round out.
+    last.setNumIterations(-1)
+    return fitted
+
+
+def model(job: Job, fitted: Any) -> bytes:
+    return fitted.getNativeModel().encode()
+
+
+def remarks(job: Job, spark: SparkSession, fitted: Any) -> Account:
+    workers = re.findall(r"\[num_machines: (\d+)\]", fitted.getNativeModel())
+    [release] = (jar.stem.rpartition("-")[2] for jar in fetched() if "lightgbmlib" in jar.name)
+    caveats = [f"SynapseML brings its own LightGBM, {release}, and draws its own sample for bins."]
+    if workers != [str(job.workers)]:
+        caveats.append(
+            f"It ran {workers[0]} LightGBM worker(s) of {_threads(job, spark)} thread(s): "
+            "one in each executor."
+        )
+    if lost := [name for name, held in _FIXED.items() if job.params.get(name, held) != held]:
+        caveats.append(f"It cannot be given {', '.join(lost)}.")
+    if single_node.validates(job) and fitted.getBoosterBestIteration() < 0:
+        caveats.append("It did not stop early, and then keeps the rounds after its best one.")
+    for name, value in _against_the_crash(job).items():
+        caveats.append(f"{name} is raised to {value}, as it crashes on this many categories.")
+    return Account(setup={"lightgbm": release, "lightgbm workers": workers[0]}, caveats=caveats)
+
+
+def _against_the_crash(job: Job) -> dict[str, int]:
+    """The setting with which no split can overrun that buffer, where one is needed."""
+    levels = max(feature.levels or 0 for feature in job.data.features)
+    # A split takes at most half of the categories.
+    needed = (levels + 1) // 2 + _BUFFER_SHORTFALL
+    if job.workers == 1 or needed <= (_DEFAULTS | job.params)["max_cat_threshold"]:
+        return {}
+    if needed <= _LONGEST_SPLIT:
+        return {"max_cat_threshold": needed}
+    return {"max_cat_to_onehot": levels + 1}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)

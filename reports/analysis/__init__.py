@@ -1,0 +1,1 @@
+"""Statistics over results: ratios, rankings, scaling and change points."""

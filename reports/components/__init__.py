@@ -1,0 +1,1 @@
+"""Sentences, table values and charts that several pages use."""

@@ -1,0 +1,163 @@
+"""What a run shows, in sentences, and what it does not."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from boostbench.reports.analysis import ratios, scaling
+from boostbench.reports.analysis.ranking import (
+    Lineup,
+    cell_title,
+    crowded,
+    described,
+    heat,
+    lineups,
+    scored,
+    verdict,
+)
+from boostbench.reports.components import speed_sentences, table_values
+from boostbench.reports.render import numbers
+from boostbench.reports.results import Cell, Results
+
+VERDICTS = {
+    "different": "different",
+    None: "not checked",
+    "unverified": "unverified (close, but the work could not be checked)",
+    "identical": "identical",
+    "equivalent": "equivalent (within training noise)",
+}
+MOST_GAINS = 3
+ENDINGS = {
+    "failed": "failed",
+    "timeout": "timed out",
+    "unavailable": "could not run here",
+    "unsupported": "skipped as unsupported",
+    "pending": "did not finish",
+}
+
+
+def findings(results: Results) -> list[str]:
+    """The answer, its most telling sentence first."""
+    every = lineups(results)
+    if not any(cell.status == "ok" for cell in results.cells):
+        return ["No cell finished, so there is nothing to rank.", *endings(results.cells)]
+    return [
+        *(speed_sentences.sentences(every) or _alone(every)),
+        *scaling.sentences(every),
+        *speed_sentences.from_cold(every),
+        *sameness(results),
+        *endings(results.cells),
+    ]
+
+
+def _alone(every: Sequence[Lineup]) -> list[str]:
+    ranked = [(lineup, cell) for lineup in every for cell in lineup.ranked]
+    nothing = "No two engines can be ranked on the same work."
+    if len(ranked) != 1:
+        return [nothing]
+    lineup, cell = ranked[0]
+    metric = lineup.workload.metric
+    score, name = scored(cell.metrics, metric), numbers.metric(metric)
+    quality = "" if score is None else f", with {name} {table_values.score(cell, metric).text}"
+    took = f"takes {numbers.spread(ratios.warm(cell))} to fit and predict"
+    return [f"{cell.library} on {cell.engine} {took}{quality}.", nothing]
+
+
+def sameness(results: Results) -> list[str]:
+    """Say whether the engines trained the same models."""
+    reference = results.reference
+    cells = [c for c in results.cells if c.status == "ok" and c.engine != reference]
+    found = {word: [cell for cell in cells if verdict(cell) == word] for word in VERDICTS}
+    if not cells:
+        return []
+    if len(found["identical"]) == len(cells):
+        engines = numbers.listing([reference, *(cell.engine for cell in cells)])
+        which = "" if all(cell.status == "ok" for cell in results.cells) else " that finished"
+        return [f"The models{which} are the same: predictions are identical on {engines}."]
+    if found["different"]:
+        lead = "The models are not all the same, and a different one is not ranked"
+    elif found[None] or found["unverified"]:
+        lead = "The models were not all checked"
+    else:
+        lead = "The models agree"
+    parts = [f"{VERDICTS[word]} on {_where(some, cells)}" for word, some in found.items() if some]
+    said = f"{lead}. Against {reference}, they are {'; '.join(parts)}."
+    return [" ".join([said, *_gains(results, found["different"])])]
+
+
+def _gains(results: Results, cells: Sequence[Cell]) -> list[str]:
+    """By how much the metric of each different model is better or worse."""
+    said = [
+        f"On {cell_title(cell)}, {numbers.gain(described(results, cell).metric, cell.parity.gain)}."
+        for cell in cells
+        if cell.parity and cell.parity.gain is not None
+    ]
+    if len(said) <= MOST_GAINS:
+        return said
+    return [*said[:MOST_GAINS], "The section on parity has the others."]
+
+
+def _where(some: Sequence[Cell], every: Sequence[Cell]) -> str:
+    part, whole = (Counter(cell.engine for cell in cells) for cells in (some, every))
+    return numbers.listing(
+        engine if n == whole[engine] else f"{engine} ({n} of {whole[engine]} cells)"
+        for engine, n in part.items()
+    )
+
+
+def endings(cells: Sequence[Cell]) -> list[str]:
+    """Count the cells that are not `ok`."""
+    parts = []
+    for status, ending in ENDINGS.items():
+        if ended := [cell for cell in cells if cell.status == status]:
+            was = ("was " if len(ended) == 1 else "were ") if status == "unsupported" else ""
+            who = numbers.listing(cell.engine for cell in ended)
+            if len({cell.library for cell in ended}) == 1 < len({cell.library for cell in cells}):
+                who += f" with {ended[0].library}"
+            parts.append(f"{len(ended)} {was}{ending} ({who})")
+    return [f"Of {numbers.count(len(cells), 'cell')}, {numbers.listing(parts)}."] if parts else []
+
+
+def limits(results: Results) -> list[str]:
+    """What a reader must not conclude."""
+    ran = [cell for cell in results.cells if ratios.timed(cell)]
+    every = lineups(results)
+    said = []
+    if any(cell.status == "pending" for cell in results.cells):
+        said.append("The run is unfinished: cells that lack samples are not ranked.")
+    if heat(results) == "cold":
+        said.append("Every sample had a fresh process, whose start-up is not in its time.")
+    if results.hardware and (over := [cell for cell in ran if crowded(results, cell)]):
+        counts = numbers.listing(str(n) for n in sorted(cell.workers for cell in over))
+        threads = max(cell.threads for cell in over)
+        each = f" of {threads} threads" if threads > 1 else ""
+        said.append(
+            f"With {counts} workers{each}, workers outnumbered the machine's "
+            f"{numbers.count(results.hardware.cores, 'core')}: those times show contention, "
+            "not scaling."
+        )
+    if apart := [lineup for lineup in every if _apart(lineup)]:
+        said.append(
+            f"The cells of {numbers.listing((lineup.title for lineup in apart), 3)} did not all take "
+            "turns, so a drift in the machine's speed may have favoured some."
+        )
+    return [*said, *speed_sentences.blur(every), *_machines(ran)]
+
+
+def _apart(lineup: Lineup) -> bool:
+    return len({cell.batch for cell in lineup.ranked}) > 1
+
+
+def _machines(ran: Sequence[Cell]) -> list[str]:
+    remote = [cell for cell in ran if cell.remote]
+    if not remote:
+        return ["Everything ran on one machine, so this says nothing about a cluster."] * bool(ran)
+    said = [
+        f"The workers of {numbers.listing(cell.engine for cell in remote)} may have run on other "
+        "hardware than the machine described here: those times compare set-ups, not engines alone."
+    ]
+    if one := [c for c in remote if c.workers > 1 and len({r.host for r in c.ranks}) == 1]:
+        said.append(
+            f"All workers of {numbers.listing(map(cell_title, one), 3)} were on one machine, "
+            "so that says nothing about a cluster."
+        )
+    return said

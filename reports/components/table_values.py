@@ -1,0 +1,80 @@
+"""The entries that tables of cells have in common."""
+
+from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.ranking import Lineup, scored, verdict
+from boostbench.reports.render import numbers
+from boostbench.reports.render.document import Tone, Value
+from boostbench.reports.results import Cell, ModelScore
+
+TONES: dict[str | None, Tone | None] = {
+    "identical": "good",
+    "equivalent": None,
+    "different": "bad",
+    "failed": "bad",
+    "timeout": "bad",
+    "unavailable": "bad",
+}
+
+
+def time(cell: Cell) -> Value:
+    if not ratios.timed(cell):
+        return Value("")
+    warm = ratios.warm(cell)
+    return Value(numbers.spread(warm), warm.mean)
+
+
+def ratio(of: ratios.Ratio | None) -> Value:
+    """A ratio, greyed where it shows no measurable difference."""
+    if of is None:
+        return Value("")
+    return Value(numbers.ratio(of), of.value, None if of.above_one or of.below_one else "muted")
+
+
+def score(of: Cell | ModelScore, metric: str) -> Value:
+    """A score, with a warning beside it if it comes from a model that predicts one value."""
+    value = numbers.value(scored(of.metrics, metric), numbers.score)
+    if of.constant:
+        remark = "predicts one value"
+    elif isinstance(of, Cell) and (groups := constant_groups(of)):
+        remark = f"one value in {numbers.count(len(groups), 'group')}"
+    else:
+        return value
+    return Value(f"{value.text} ({remark})".lstrip(), value.number, "bad")
+
+
+def constant_groups(cell: Cell) -> list[str]:
+    return [name for name, model in cell.chosen_models.items() if model.constant]
+
+
+def constant_warning(cell: Cell) -> str | None:
+    if cell.constant:
+        return (
+            "The model predicts one value for every test row, so its score shows nothing learned "
+            "from the features. Check them, and the limits on a split, such as min_child_weight."
+        )
+    if groups := constant_groups(cell):
+        return (
+            f"In {numbers.count(len(groups), 'group')}, the model predicts one value for every test "
+            f"row: {numbers.listing(groups)}."
+        )
+    return None
+
+
+def model(lineup: Lineup, cell: Cell) -> Value:
+    """The cell's parity or, if it has no model, its status."""
+    if cell.status == "ok" and cell is lineup.reference:
+        return Value("reference", tone="muted")
+    entry = judgement(verdict(cell) if cell.status == "ok" else cell.status)
+    if entry.text == "different" and cell.parity and cell.parity.gain is not None:
+        gain = numbers.gain(lineup.workload.metric, cell.parity.gain)
+        return Value(f"different ({gain})", tone=entry.tone)
+    return entry
+
+
+def judgement(word: str | None) -> Value:
+    return Value(word or "not checked", tone=TONES.get(word, "muted"))
+
+
+def cause(cell: Cell) -> str:
+    unknown = "The run ended first." if cell.status == "pending" else "No cause was recorded."
+    return " ".join((cell.reason or unknown).split())

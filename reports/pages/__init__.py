@@ -1,0 +1,1 @@
+"""Whole pages: a run, several runs, a comparison, a history."""

@@ -1,0 +1,38 @@
+"""The report of a run, on disk."""
+
+from pathlib import Path
+
+from boostbench.base.redact import Mask
+from boostbench.reports.components.layout import Sheet
+from boostbench.reports.pages import table
+from boostbench.reports.render import files
+from boostbench.reports.render.document import Document
+from boostbench.reports.results import Results
+from boostbench.reports.sections import (
+    failures,
+    models,
+    overview,
+    parity,
+    quality,
+    reproduce,
+    resources,
+    scaling,
+    time,
+)
+
+SECTIONS = overview, failures, time, quality, parity, resources, scaling, models, reproduce
+
+
+def write(results: Results, folder: Path) -> None:
+    """Write report.html, report.md with its pictures, and results.csv."""
+    files.save(document(results), folder, "report")
+    files.store({"results.csv": table.as_csv(table.records(results))}, folder)
+
+
+def document(results: Results) -> Document:
+    # A stored record may come from a release that hid less.
+    mask = Mask(results.suite)
+    hidden = {"suite": mask.table(results.suite), "command": mask(results.command)}
+    sheet = Sheet(results.model_copy(update=hidden))
+    blocks = [block for part in SECTIONS for block in part.section(sheet)]
+    return Document(f"Benchmark of {results.name}" if results.name else "Benchmark", blocks)

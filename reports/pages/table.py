@@ -1,0 +1,88 @@
+"""Results as one flat row for each cell, for CSV and pandas."""
+
+import csv
+from collections.abc import Iterable
+from io import StringIO
+from statistics import fmean
+
+from boostbench.reports.analysis import ratios as stats
+from boostbench.reports.analysis.ranking import lineups, scored
+from boostbench.reports.results import Cell, Results
+
+Record = dict[str, str | int | float | None]
+
+# Spreadsheets run a field that starts with one of these, even after blanks.
+FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001
+
+
+def records(results: Results) -> list[Record]:
+    """Times are seconds and memory is bytes. Every record has the same keys."""
+    metrics = list(dict.fromkeys(name for cell in results.cells for name in cell.metrics))
+    ratios = {c.key: line.against_reference(c) for line in lineups(results) for c in line.cells}
+    prices = stats.hourly_prices(results.cells)
+    return [
+        _identity(cell)
+        | {name: scored(cell.metrics, name) for name in metrics}
+        | _times(cell, ratios[cell.key])
+        | {"cost": stats.cost(cell, prices.get(cell.key))}
+        | _outcome(cell)
+        for cell in results.cells
+    ]
+
+
+def as_csv(rows: list[Record]) -> bytes:
+    text = StringIO()
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    table: list[Iterable[object]] = [names, *([row.get(name) for name in names] for row in rows)]
+    csv.writer(text).writerows([_inert(value) for value in row] for row in table)
+    return text.getvalue().encode()
+
+
+def _inert(value: object) -> object:
+    if isinstance(value, str) and (value.lstrip().startswith(FORMULA) or value[:1] in ("\t", "\r")):
+        return f"'{value}"
+    return value
+
+
+def _identity(cell: Cell) -> Record:
+    return {
+        "workload": cell.workload,
+        "size": cell.size,
+        "library": cell.library,
+        "engine": cell.engine,
+        "workers": cell.workers,
+        "threads": cell.threads,
+        "status": cell.status,
+        "train_rows": cell.rows.train if cell.rows else None,
+        "test_rows": cell.rows.test if cell.rows else None,
+    }
+
+
+def _times(cell: Cell, ratio: stats.Ratio | None) -> Record:
+    warm = stats.warm(cell) if stats.timed(cell) else None
+    low, high = ratio.interval if ratio and ratio.interval else (None, None)
+    return {
+        "samples": len(cell.samples),
+        "time": warm.mean if warm else None,
+        "time_sd": warm.sd if warm else None,
+        "fit": fmean(s.fit for s in cell.samples) if warm else None,
+        "predict": fmean(s.predict for s in cell.samples) if warm else None,
+        "cpu": stats.cpu(cell),
+        "ratio": ratio.value if ratio else None,
+        "ratio_low": low,
+        "ratio_high": high,
+        "startup": cell.startup,
+        "cold": cell.cold.total if cell.cold else None,
+        "peak_memory": cell.peak_memory,
+    }
+
+
+def _outcome(cell: Cell) -> Record:
+    return {
+        "parity": cell.parity.verdict if cell.parity else None,
+        "max_abs_diff": cell.parity.max_abs_diff if cell.parity else None,
+        "trees": cell.trees,
+        "constant": cell.constant,
+        "reason": cell.reason,
+        "mlflow_run_id": cell.mlflow_run_id,
+    }

@@ -1,0 +1,148 @@
+"""Say where a regression lies, and what differs between the two sides."""
+
+from collections.abc import Mapping, Sequence
+from math import isclose
+from statistics import median
+from typing import Any
+
+from boostbench.reports.analysis.ranking import scored
+from boostbench.reports.components import table_values
+from boostbench.reports.regression.thresholds import ROUNDING
+from boostbench.reports.regression.unpaired import Sides
+from boostbench.reports.regression.verdict import Aspect, CellComparison, Difference
+from boostbench.reports.render import numbers
+from boostbench.reports.results import Cell, Results, Sample
+
+LOCAL = "local"
+SHARED = 0.5
+"""Another cell that shows this much of a change, though not measurably, may well share it."""
+
+
+def differences(base: Results, new: Results) -> list[Difference]:
+    """What the runs as a whole do not share. Parameters are listed once for each workload."""
+    found = _differences(_facts(base), _facts(new))
+    after = {cell.key: cell for cell in new.cells if cell.status == "ok"}
+    for before in base.cells:
+        if before.status == "ok" and before.key in after:
+            for change in _differences(_settings(before), _settings(after[before.key])):
+                change.what = f"{before.workload}, {before.library}: {change.what}"
+                if change not in found:
+                    found.append(change)
+    return found
+
+
+def cell(judged: CellComparison, sides: Sides, suite: Sequence[CellComparison]) -> list[str]:
+    """Sentences on what got worse in a cell, and on any movement of its metrics."""
+    worse = judged.aspects("worse")
+    sentences = _phase(sides) if "time" in worse else []
+    sentences += [_blame(judged, aspect, suite) for aspect in worse if aspect != "parity"]
+    if "parity" in worse and sides[1].parity and sides[1].parity.reason:
+        sentences.append(f"Parity: {sides[1].parity.reason}")
+    sentences += filter(
+        None, [judged.changes["parity"].note, table_values.constant_warning(sides[1])]
+    )
+    if judged.changes["quality"].verdict == "unchanged" and judged.changes["quality"].note:
+        sentences.append(judged.changes["quality"].note)
+    if moved := _moved_metrics(sides):
+        sentences.append(f"Metrics that moved: {', '.join(moved)}.")
+    if worse and (settings := _differences(*map(_settings, sides))):
+        listed = ", ".join(f"{d.what} {d.base} → {d.new}" for d in settings)
+        sentences.append(f"Settings that differ: {listed}.")
+    return sentences
+
+
+def _facts(results: Results) -> dict[str, Any]:
+    facts: dict[str, Any] = dict(results.versions)
+    if results.git:
+        facts["commit"] = results.git.commit[:12] + (" with changes" if results.git.dirty else "")
+    if hardware := results.hardware:
+        facts |= hardware.model_dump() | {"memory": f"{hardware.memory / 2**30:.0f} GiB"}
+    return facts
+
+
+def _settings(cell: Cell) -> dict[str, Any]:
+    return {**cell.params, **cell.setup, "threads": cell.threads, "trees": cell.trees}
+
+
+def _differences(base: Mapping[str, Any], new: Mapping[str, Any]) -> list[Difference]:
+    texts = (
+        (key, str(base.get(key, "none")), str(new.get(key, "none"))) for key in {**base, **new}
+    )
+    return [Difference(what=key, base=a, new=b) for key, a, b in texts if a != b]
+
+
+def _phases(sample: Sample) -> dict[str, float]:
+    rest = "scheduling" if sample.phases else "fit"
+    return {
+        **sample.phases,
+        rest: sample.fit - sum(sample.phases.values()),
+        "predict": sample.predict,
+    }
+
+
+def _phase(sides: Sides) -> list[str]:
+    base, new = ([_phases(sample) for sample in cell.samples] for cell in sides)
+    medians = {
+        name: [median(phases.get(name, 0) for phases in side) for side in (base, new)]
+        for name in {**base[0], **new[0]}
+    }
+    name, (before, after) = max(medians.items(), key=lambda item: item[1][1] - item[1][0])
+    if after <= before:
+        return []
+    return [
+        f'The phase that grew most is "{name}": {numbers.seconds(before)} → {numbers.seconds(after)}.'
+    ]
+
+
+def _blame(judged: CellComparison, aspect: Aspect, suite: Sequence[CellComparison]) -> str:
+    """Lay a change at the library's door or the engine's, as far as the other cells allow."""
+    kin = [
+        other
+        for other in suite
+        if (other.workload, other.size, other.library)
+        == (judged.workload, judged.size, judged.library)
+        and other.engine != judged.engine
+        and other.changes
+    ]
+    shared = sorted({other.engine for other in kin if other.changes[aspect].verdict == "worse"})
+    local = [other for other in kin if other.engine == LOCAL]
+    subject = aspect.capitalize()
+    if LOCAL in shared or (judged.engine == LOCAL and (shared or not kin)):
+        also = f"on {numbers.listing(shared)} too" if shared else "on local"
+        return f"{subject} got worse {also}, which points to {judged.library} or its parameters."
+    witnesses = kin if judged.engine == LOCAL else local
+    if not witnesses:
+        return f"{subject}: with no local cell, the library cannot be told from the engine."
+    if leaning := [other for other in witnesses if _leans(other, judged, aspect)]:
+        return (
+            f"{subject} moved the same way on {leaning[0].engine}, though not measurably, so the "
+            f"cause may be {judged.library} and not the engine."
+        )
+    steady = numbers.listing(other.engine for other in witnesses)
+    engines = numbers.listing([judged.engine, *shared])
+    return (
+        f"{subject} did not get worse on {steady}, which points to the "
+        f"engine{'s' if shared else ''} {engines} and not to {judged.library}."
+    )
+
+
+def _leans(other: CellComparison, judged: CellComparison, aspect: Aspect) -> bool:
+    theirs, ours = other.changes[aspect].ratio, judged.changes[aspect].ratio
+    return (
+        theirs is not None and ours not in (None, 1) and (theirs - 1) / ((ours or 0) - 1) > SHARED
+    )
+
+
+def _moved_metrics(sides: Sides) -> list[str]:
+    moved = []
+    for metric in sides[1].metrics:
+        before, after = (scored(side.metrics, metric) for side in sides)
+        if (
+            before is not None
+            and after is not None
+            and not isclose(before, after, rel_tol=ROUNDING)
+        ):
+            moved.append(
+                f"{numbers.metric(metric)} {before:.6g} → {after:.6g} ({after - before:+.2g})"
+            )
+    return moved

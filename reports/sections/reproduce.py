@@ -1,0 +1,116 @@
+"""What is needed to run it again."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import tomli_w
+
+from boostbench.reports.analysis.ranking import grouped
+from boostbench.reports.components.layout import Panel, Sheet
+from boostbench.reports.render import numbers
+from boostbench.reports.render.document import (
+    Block,
+    Bullets,
+    Code,
+    Details,
+    Heading,
+    Paragraph,
+    Table,
+)
+from boostbench.reports.results import BEST_POINT, Cell, Results
+
+
+def section(sheet: Sheet) -> list[Block]:
+    results = sheet.results
+    blocks: list[Block] = [Code(results.command)] if results.command else []
+    if known := facts(results):
+        blocks.append(Bullets([f"{name}: {fact}" for name, fact in known.items()]))
+    if results.suite:
+        suite = Code(tomli_w.dumps(_without_nulls(results.suite)))
+        blocks.append(Details("The suite, with the options applied", [suite]))
+    if results.versions:
+        versions = Table(["package", "version"], sorted(results.versions.items()))
+        blocks.append(Details("Versions", [versions]))
+    if setups := _setups(sheet):
+        blocks.append(Details("How each engine was set up", setups))
+    for panels in grouped(sheet.panels, lambda panel: panel.workload.name):
+        data = [block for panel in panels for block in _data(panel)]
+        cells = [cell for panel in panels for cell in panel.cells if cell.params]
+        parameters = [_parameters(same) for same in grouped(cells, _received)]
+        summary = f"{panels[0].workload.name}: the data, and what each library received"
+        blocks.append(Details(summary, [*data, *parameters]))
+    return [Heading("How to repeat it"), *blocks]
+
+
+def facts(results: Results) -> dict[str, str]:
+    found = {}
+    if hardware := results.hardware:
+        cores = numbers.count(hardware.cores, "core")
+        found["Hardware"] = f"{hardware.cpu}, {cores}, {numbers.memory(hardware.memory)}"
+        found["System"] = hardware.system
+    if git := results.git:
+        branch = f" on {git.branch}" if git.branch else ""
+        found["Commit"] = f"{git.commit}{branch}{', with uncommitted changes' * git.dirty}"
+    if results.started and results.finished:
+        found["Duration"] = numbers.seconds((results.finished - results.started).total_seconds())
+    if results.mlflow_run_id:
+        found["MLflow run"] = results.mlflow_run_id
+    return found
+
+
+def _setups(sheet: Sheet) -> list[Block]:
+    rows = [
+        (cell.engine, cell.library, str(cell.workers), name, setting)
+        for cell in sheet.cells
+        for name, setting in cell.setup.items()
+        if name != BEST_POINT
+    ]
+    header = ["engine", "library", "workers", "setting", "value"]
+    return [Table(header, list(dict.fromkeys(rows)))] if rows else []
+
+
+def _data(panel: Panel) -> list[Block]:
+    workload = panel.workload
+    rows = next((cell.rows for cell in panel.cells if cell.rows), None)
+    valid = f", {rows.valid:,} to validate" if rows and rows.valid else ""
+    found = {
+        "task": workload.task,
+        "target": workload.target,
+        "positive class": workload.classes[1] if len(workload.classes) == 2 else "",
+        "classes": numbers.listing(workload.classes, 50),
+        "rows": f"{rows.train:,} to train{valid}, {rows.test:,} to test" if rows else "",
+        "features": numbers.listing(workload.features, 200),
+        "categorical": numbers.listing(workload.categorical, 200),
+        "fingerprint": workload.fingerprint,
+    }
+    known = [[name, text] for name, text in found.items() if text]
+    return [Table(["item", "value"], known, panel.title), *map(Paragraph, workload.notes)]
+
+
+def _received(cell: Cell) -> tuple[str, str]:
+    return cell.library, json.dumps(cell.params, sort_keys=True, default=str)
+
+
+def _parameters(cells: Sequence[Cell]) -> Table:
+    """The parameters of cells that all received the same."""
+    engines = numbers.listing(cell.engine for cell in cells)
+    workers = numbers.listing(str(cell.workers) for cell in cells)
+    sizes = numbers.listing(f"{cell.size:,}" for cell in cells if cell.size)
+    caption = (
+        f"{cells[0].library} on {engines}; workers: {workers}{f'; rows: {sizes}' * bool(sizes)}"
+    )
+    rows = [
+        [name, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False, default=str)]
+        for name, v in cells[0].params.items()
+    ]
+    return Table(["parameter", "value"], rows, caption)
+
+
+def _without_nulls(setting: Any) -> Any:
+    """TOML has no null: a setting that is not set is left out."""
+    if isinstance(setting, dict):
+        return {name: _without_nulls(v) for name, v in setting.items() if v is not None}
+    if isinstance(setting, list):
+        return [_without_nulls(v) for v in setting if v is not None]
+    return setting

@@ -1,0 +1,103 @@
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from boostbench import api
+from boostbench.engines.libraries import library, trees
+from boostbench.scoring.model_checks import ModelChecks, Pair
+from boostbench.suite import workload
+from tests.support.paths import CHECKOUT
+
+BENCHMARKS = CHECKOUT / "benchmarks"
+Variant = runpy.run_path(str(BENCHMARKS / "parity_variants.py"))["Variant"]
+LIBRARIES = ["xgboost", "lightgbm"]
+
+
+def job_of(name, scale=1.0, **params):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(3_000, 4)), columns=list("abcd"))
+    table["y"] = np.exp((table.sum(axis=1) + random.normal(size=3_000)) / 3) * scale
+    table["w"] = random.uniform(0.1, 1.9, 3_000)
+    params = {"rounds": 20, "max_depth": 4} | params
+    suite = api.resolve(None, data=table, target="y", weight="w", libraries=name, params=params)
+    return workload.ready(suite, "table", None).outline
+
+
+def content(job, **options):
+    return library(job.library).adopt(Variant(**options).fit(job)).dump()
+
+
+def evidence(job, **options):
+    both = (trees.read(job.library, content(job, **how), job.params) for how in (options, {}))
+    return ModelChecks(job).evidence([Pair(job.units()[0], *both)])
+
+
+@pytest.fixture(scope="module", params=[(n, s) for n in LIBRARIES for s in (1.0, 0.8)], ids=str)
+def job(request):
+    return job_of(request.param[0], subsample=request.param[1])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ({"row_share": 0.8}, "other rows or weights"),
+        ({"zeroed": 2}, 'never splits on "c"'),
+        ({"weights": False}, "as if there were no weights"),
+        ({"rate_factor": 2}, "learning rate is 0.2, and the reference's 0.1"),
+        ({"levels": -1}, "at most 3 levels, and the reference's 4"),
+        ({"levels": 1}, "at most 5 levels"),
+        ({"ruined": 0}, "does not fit the training labels"),
+    ],
+)
+def test_a_mistake_is_read_from_the_model(job, mistake, words):
+    [fault] = evidence(job, **mistake).faults.values()
+    assert words in fault
+
+
+@pytest.mark.parametrize("honest", [{"bin_share": 0.3}, {"seed": 1}, {"shuffle": True}])
+def test_other_bins_seeds_and_row_orders_leave_no_fault_or_doubt(job, honest):
+    found = evidence(job, **honest)
+    assert (found.faults, found.doubt) == ({}, None)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"scale": 1e6},
+        {"l1": 2, "l2": 30},
+        {"objective": "tweedie"},
+        {"objective": "poisson"},
+        {"monotone": {"a": -1}},
+        {"rounds": 1, "max_depth": 1},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_the_learning_rate_is_read_whatever_the_other_parameters(name, params):
+    job = job_of(name, learning_rate=0.037, **params)
+    assert trees.read(name, content(job), job.params).learning_rate == 0.037
+
+
+def test_leaves_refitted_to_quantiles_show_no_rate_in_xgboost():
+    found = evidence(job_of("xgboost", objective="quantile"), bin_share=0.5)
+    assert (found.faults, found.doubt) == ({}, "Its learning rate cannot be read from its model.")
+
+
+def test_a_model_that_did_not_make_the_predictions_is_no_evidence(job):
+    engine, checks, [unit] = Variant(), ModelChecks(job), job.units()
+    prediction = engine.predict(job, engine.fit(job))
+    assert checks.model(content(job), unit, prediction) is not None
+    assert checks.model(content(job, round_share=0.7), unit, prediction) is None
+
+
+@pytest.mark.slow
+def test_the_benchmark_reaches_its_figures_on_small_tables():
+    command = [sys.executable, BENCHMARKS / "parity.py", "amounts-2k", "classes-6k"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    honest, mistakes = ([int(word) for word in line.split()[-3::2]] for line in lines[-2:])
+    assert honest[0] >= 0.98 * honest[1]
+    assert mistakes[0] <= 0.02 * mistakes[1]

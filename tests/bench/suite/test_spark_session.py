@@ -1,0 +1,105 @@
+"""`boostbench.run(..., spark=spark)`, on a session of this process."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import boostbench
+from boostbench.datasets.prepare import prepare
+from boostbench.datasets.spec import DataSpec
+from boostbench.engines.spark import java
+from boostbench.engines.spark import prepare as preparing
+from boostbench.errors import InputError
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def spark():
+    from pyspark.sql import SparkSession
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAVA_HOME", str(java.provide()))
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        # Parquet files of this size become several partitions, in the files' order.
+        conf = {"spark.ui.enabled": False, "spark.sql.files.maxPartitionBytes": "12k"}
+        with SparkSession.builder.master("local[2]").config(map=conf).getOrCreate() as session:
+            yield session
+
+
+@pytest.fixture
+def file(tmp_path):
+    random, rows = np.random.default_rng(0), 900
+    x = random.normal(size=rows)
+    table = {
+        "a.b": x,
+        "city": np.array(["Oslo", "Lima", None, "Pune"])[np.arange(rows) // 250],
+        "zip": random.integers(100, 105, rows),
+        "day": pa.array(random.integers(19_000, 19_400, rows).astype(np.int32), pa.date32()),
+        "nothing": pa.nulls(rows, pa.float64()),
+        "stamp": np.where(np.arange(rows) < 400, 0, 1_709_251_200 * 10**9 + np.arange(rows)),
+        "ymd": 20240301 + np.arange(rows) % 20,
+        "region": np.array(["NA", "EU", "APAC"])[np.arange(rows) % 3],
+        "stray": np.where(np.arange(rows) == 700, 9, np.arange(rows) % 2),
+        "w": random.random(rows),
+        "sold": np.where(np.arange(rows) % 50 == 0, None, np.where(x > 0.5, "yes", "no")),
+    }
+    pq.write_table(pa.table(table), tmp_path / "table.parquet", row_group_size=300)
+    return str(tmp_path / "table.parquet")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"target": "sold", "categorical": ["zip"], "split": {"valid": 0.1, "seed": 3}},
+        {"target": "a.b", "weight": "w"},
+        {"target": "region", "classes": ["NA", "EU"]},
+    ],
+)
+def test_a_dataframe_gets_the_rows_that_its_file_gets(spark, file, keys):
+    spec, frame = DataSpec(data=file, **keys), spark.read.parquet(file)
+    expected = prepare(spec)
+    with preparing.prepared(frame, spec, None) as data:
+        assert len(data.parts["train"].files) > 1
+        assert (data.task, data.classes) == (expected.task, expected.classes)
+        assert (data.features, data.parts.keys()) == (expected.features, expected.parts.keys())
+        for name, part in data.parts.items():
+            rows = pd.concat(map(pd.read_parquet, part.files), ignore_index=True)
+            pd.testing.assert_frame_equal(rows, pd.read_parquet(expected.parts[name].files[0]))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"target": "region"}, '"NA" in 300 rows'),
+        ({"target": "stray"}, '"9" in 1 row'),
+        ({"target": "ymd", "task": "regression"}, "varies by only"),
+    ],
+)
+def test_a_dataframes_target_is_refused_as_its_files_is(spark, file, keys, message):
+    spec, frame = DataSpec(data=file, **keys), spark.read.parquet(file)
+    with pytest.raises(InputError, match=message), preparing.prepared(frame, spec, None):
+        pass
+
+
+def test_the_session_is_used_and_left_running(spark, file):
+    frame = spark.read.parquet(file)
+    keys = {"target": "sold", "engines": "spark", "libraries": "xgboost", "repeats": 1}
+    results = boostbench.run(data=frame, spark=spark, params={"rounds": 3}, quiet=True, **keys)
+    cell = results.cells[1]
+    assert (cell.status, cell.reason, cell.parity.verdict) == ("ok", None, "identical")
+    assert cell.peak_memory == sum(rank.peak_memory for rank in cell.ranks)
+    with pytest.raises(InputError, match="write it as Parquet"):
+        boostbench.run(data=frame, group_by="city", **keys)
+
+    endless = boostbench.run(
+        data=file, spark=spark, params={"rounds": 10**7}, timeout=10, reference="spark", **keys
+    )
+    assert endless.cells[0].status == "timeout"
+    # This needs both slots, so the job that ran out of time has been cancelled.
+    assert spark.range(2, numPartitions=2).rdd.barrier().mapPartitions(iter).count() == 2

@@ -1,0 +1,198 @@
+import csv
+import json
+import re
+import subprocess
+import sys
+import tomllib
+from io import StringIO
+
+import pytest
+from rich.console import Console
+
+from boostbench.errors import InputError
+from boostbench.reports.components.layout import Sheet
+from boostbench.reports.pages import run, terminal
+from boostbench.reports.render import colours
+from boostbench.reports.render.document import Code, Figure, Table, walk
+from boostbench.reports.results import Results
+from boostbench.reports.sections import failures, models, reproduce, resources, scaling, time
+from tests.reports import made_up
+from tests.reports.made_up import cell, failed, results
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def blocks(section, made, kind):
+    return [block for block in walk(section.section(Sheet(made))) if isinstance(block, kind)]
+
+
+def rows(table):
+    return [dict(zip(table.header, (v.text for v in row), strict=True)) for row in table.values()]
+
+
+def test_twelve_cells_give_three_forms(tmp_path):
+    run.write(made_up.suite(), tmp_path)
+    assert (tmp_path / "report.html").stat().st_size < 2_000_000
+    pictures = re.findall(r"^!\[.{30,}\]\((.+)\)$", (tmp_path / "report.md").read_text(), re.M)
+    assert [tmp_path / name for name in pictures] == sorted(tmp_path.glob("report-figures/*"))
+    assert len(pictures) == 14
+    with (tmp_path / "results.csv").open(newline="") as file:
+        local, beam, *others = csv.DictReader(file)
+    assert len(others) == 10
+    assert float(beam["ratio"]) == pytest.approx(float(beam["time"]) / float(local["time"]))
+    assert float(beam["ratio_low"]) < float(beam["ratio"]) < float(beam["ratio_high"])
+
+
+def test_a_rebuilt_report_leaves_no_old_picture_and_spares_the_users(tmp_path):
+    (tmp_path / "report-figures").mkdir()
+    for name in "001-old.png", "mine.png":
+        (tmp_path / "report-figures" / name).touch()
+    run.write(results(failed()), tmp_path)
+    assert [path.name for path in tmp_path.glob("report-figures/*")] == ["mine.png"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [],
+        [failed("local"), failed("beam", "timeout")],
+        [failed("local", "pending", None), cell("beam", [2.0], status="pending", verdict=None)],
+        [cell("local", []), cell("beam", [])],
+        [cell(engine, metrics={"auc": float("nan"), "x": None}) for engine in ("local", "beam")],
+    ],
+    ids=["no cells", "all failed", "unfinished", "no warm sample", "no score"],
+)
+def test_runs_with_little_to_show(cells, tmp_path):
+    run.write(results(*cells), tmp_path)
+    text = (tmp_path / "report.md").read_text() + results(*cells)._repr_html_()
+    assert "How to repeat it" in text
+    assert not re.search(r"\b(nan|None|faster)\b", text)
+
+
+def test_a_record_of_cells_alone_is_enough(tmp_path):
+    samples = [{"total": 4.1, "fit": 3.7, "predict": 0.4}]
+    bare = {"workload": "churn", "library": "xgboost", "engine": "spark", "workers": 2}
+    bare |= {"status": "ok", "metrics": {"auc": 0.91}, "samples": samples}
+    run.write(Results.model_validate_json(json.dumps({"cells": [bare]})), tmp_path)
+    assert (
+        "takes 4.10 s to fit and predict, with AUC 0.9100" in (tmp_path / "report.md").read_text()
+    )
+
+
+def test_a_folder_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "taken").touch()
+    with pytest.raises(InputError, match=r"Cannot write .*taken"):
+        run.write(results(failed()), tmp_path / "taken")
+
+
+def test_failures_come_with_their_cause_and_the_end_of_their_log(tmp_path):
+    made = made_up.troubled(tmp_path)
+    (table,), (log,) = blocks(failures, made, Table), blocks(failures, made, Code)
+    statuses = ["failed", "timeout", "unavailable", "unsupported", "pending"]
+    assert [row["status"] for row in rows(table)] == statuses
+    assert rows(table)[0]["cause"] == "Rank 1 was killed by SIGKILL."
+    assert log.text.endswith("MemoryError: <b>rank 1</b>")
+    assert len(log.text) <= failures.LOG_BYTES
+
+
+@pytest.mark.parametrize("log", ["absent.log", "../private.txt", "link.log", "."])
+def test_only_a_log_inside_the_folder_is_read(log, tmp_path):
+    (tmp_path / "private.txt").write_text("private")
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/link.log").symlink_to(tmp_path / "private.txt")
+    assert blocks(failures, results(failed(log=log), folder=tmp_path / "run"), Code) == []
+
+
+def test_steps_add_up_to_the_time():
+    seen, hidden = cell("spark"), cell("spark-ml")
+    for sample in hidden.samples:
+        sample.phases = {}
+    assert time.split(seen)["scheduling"] == pytest.approx(2.7 * 0.14)
+    assert list(time.split(hidden)) == ["fit, not split", "predicting"]
+    assert [sum(time.split(c).values()) for c in (seen, hidden)] == pytest.approx([3, 3])
+
+
+def test_what_is_unknown_of_a_remote_cell_is_not_zero():
+    remote = cell("spark", remote=True, peak_memory=None, price=3600.0)
+    for sample in remote.samples:
+        sample.cpu = None
+    (table,) = blocks(resources, results(cell(), remote), Table)
+    row = rows(table)[1]
+    assert (row["peak memory"], row["CPU time"], row["cost from cold"]) == ("", "", "11.3")
+
+
+def test_speed_up_and_rows_have_figures_and_tables():
+    made = made_up.suite(["late"], ["local", "spark"], workers=(1, 16), sizes=(10**5, 10**7))
+    over_workers, over_rows = blocks(scaling, made, Table)
+    one, sixteen = (sum(s.total for s in c.samples) for c in made.cells[:2])
+    assert rows(over_workers)[0]["speed-up"].startswith(f"{one / sixteen:.2f}× (")
+    assert rows(over_workers)[0]["note"] == "more workers than cores"
+    assert rows(over_rows)[1]["beats the plain library"].startswith("from 10,000,000 rows; the")
+    assert len(blocks(scaling, made, Figure)) == 8
+
+
+@pytest.mark.parametrize(("metric", "worst"), [("rmse", "high"), ("auc", "low")])
+def test_the_worst_models_come_first_and_the_unscored_are_named(metric, worst):
+    many = made_up.many_models(["low", "high", "tiny"], metrics={metric: 0.7})
+    for model, score in zip(many.models, [0.6, 0.9, None], strict=True):
+        model.metrics, model.reason = {metric: score}, None if score else "It has one class."
+    spread, ranked, unscored = map(rows, blocks(models, results(many), Table))
+    assert (spread[0]["scored"], spread[0]["median"]) == ("2 of 3", "0.7500")
+    assert ranked[0]["model"] == worst
+    assert (unscored[0]["models"], unscored[0]["why"]) == ("tiny", "It has one class.")
+
+
+def test_the_suite_can_be_copied_back_and_each_set_of_parameters_is_shown():
+    suite = {"repeats": 3, "timeout": None, "workloads": {"a b": {"data": "x.csv", "task": None}}}
+    made = results(cell(), cell("spark"), cell("spark-ml", params={"maxDepth": 6}), suite=suite)
+    command, toml = blocks(reproduce, made, Code)
+    assert command.text == made.command
+    assert tomllib.loads(toml.text) == {"repeats": 3, "workloads": {"a b": {"data": "x.csv"}}}
+    shared, own = blocks(reproduce, made, Table)[-2:]
+    assert shared.caption.startswith("xgboost on local and spark")
+    assert rows(own) == [{"parameter": "maxDepth", "value": "6"}]
+
+
+def test_an_engine_keeps_its_colour():
+    few, many = colours.looks(["spark"]), colours.looks(["mine", "yours", *made_up.ENGINES])
+    assert few["spark"] == many["spark"]
+    assert (
+        len({look.colour for look in many.values()}) == len({k.marker for k in many.values()}) == 7
+    )
+
+
+def test_the_terminal_summary_fits_80_columns():
+    times = {"local": (2.9, 3.0, 2.8), "beam": (4.0, 4.2, 3.8), "spark": (3.3, 3.5, 3.2)}
+    cells = [*(cell(engine, own) for engine, own in times.items()), failed("spark-ml", log="a.log")]
+    screen = Console(file=StringIO(), width=80)
+    terminal.show(results(*cells), screen)
+    lines = [line.rstrip() for line in screen.file.getvalue().splitlines()]
+    assert lines[1:6] == [
+        "late · xgboost · 2 workers     AUC           time           vs local  model",
+        "  local                     0.7716  2.90 s ± 0.10                     reference",
+        "  spark                     0.7716  3.33 s ± 0.15  1.15× (1.11–1.19)  identical",
+        "  beam                      0.7716  4.00 s ± 0.20  1.38× (1.33–1.43)  identical",
+        "  spark-ml                                                            failed",
+    ]
+    assert "spark-ml, failed: Rank 1 was killed by SIGKILL. Log: a.log" in lines
+
+
+def test_the_terminal_summary_does_not_import_matplotlib():
+    code = "import sys, boostbench.reports.pages.terminal; sys.exit('matplotlib' in sys.modules)"
+    subprocess.run([sys.executable, "-P", "-c", code], check=True)
+
+
+def test_results_in_a_notebook():
+    made = results(cell(workload="=<b>"), failed(workload="=<b>"))
+    frame = made.to_pandas()
+    assert list(frame["workload"]) == ["=<b>", "=<b>"]
+    assert frame["time"][0] == pytest.approx(3.0)
+    assert list(frame["auc"].isna()) == [False, True]
+    assert "<table>" in made._repr_html_()
+    assert not re.search("<(b|script|style|button)\\b", made._repr_html_())
+
+
+def test_a_large_run_draws_each_workloads_largest_size_and_says_so():
+    sheet = Sheet(made_up.large())
+    assert [p.title for p in sheet.drawn] == ["late · 3,000,000 rows", "delay · 3,000,000 rows"]
+    assert sheet.undrawn()[0].text.startswith("Figures are drawn for 2 of the 10 workloads")

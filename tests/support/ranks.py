@@ -1,0 +1,39 @@
+"""Ranks as threads. Both libraries keep a network for each, so the collectives are real."""
+
+import uuid
+from threading import Thread
+
+import boostbench
+from boostbench.engines.driver.distributed import supervise
+from boostbench.engines.libraries import library
+from boostbench.engines.worker import outputs, steps
+from boostbench.engines.worker.staging import join
+
+
+def job_for(table, name, **workload):
+    workload.setdefault("split", {"test": 0.2})
+    job = boostbench.training_job(table, library=name, workers=1, staging="staging", **workload)
+    return job.model_copy(update={"loopback": True})
+
+
+def with_workers(job, workers, **more):
+    staging = join(job.staging, uuid.uuid4().hex)
+    return job.model_copy(update={"workers": workers, "staging": staging, **more})
+
+
+def train(job, workers=1):
+    job = with_workers(job, workers)
+    ranks = [
+        Thread(target=steps.perform, args=(steps.fit_together, job, rank), daemon=True)
+        for rank in range(workers)
+    ]
+    for rank in ranks:
+        rank.start()
+    supervise(job, lambda: [rank.join() for rank in ranks], lambda: None)
+    assert steps.first_error(job) is None
+    [(_, model)] = outputs.get_models(job)
+    return library(job.library).load(model, 1)
+
+
+def predict(job, workers=1):
+    return train(job, workers).predict(job.read("test").features)
