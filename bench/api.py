@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from boostbench.datasets.prepare import stash
+from boostbench.datasets.prepare import cache_table
 from boostbench.datasets.spec import TEST_RULES, Split
-from boostbench.engines.driver.upload import shipped
+from boostbench.engines.driver.upload import upload_dataset
 from boostbench.engines.job import Job, LibraryName
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.errors import InputError, suggest
@@ -45,13 +45,13 @@ def run(
     if spark is None:
         if staging is not None:
             raise InputError("`staging` goes with `spark`. Other engines have theirs in the suite.")
-        return harness.execute(
+        return harness.run_suite(
             resolved, folder, resume=resume, inferred=data is not None, quiet=quiet
         )
-    from boostbench.suite.spark_session import adapted
+    from boostbench.suite.spark_session import bind_session
 
-    with adapted(resolved, spark, frame, staging) as resolved:
-        return harness.execute(resolved, folder, resume=resume, quiet=quiet)
+    with bind_session(resolved, spark, frame, staging) as resolved:
+        return harness.run_suite(resolved, folder, resume=resume, quiet=quiet)
 
 
 def resolve(suite: str | Path | None, **options: Any) -> suites.Suite:
@@ -69,7 +69,7 @@ def resolve(suite: str | Path | None, **options: Any) -> suites.Suite:
         raise InputError("Give both --data and --target: the table, and the column to predict.")
     source = workload["data"]
     on_disk = isinstance(source, str | Path)
-    workload["data"] = str(source) if on_disk else stash(source)
+    workload["data"] = str(source) if on_disk else cache_table(source)
     name = Path(urlsplit(str(source)).path).name.partition(".")[0] if on_disk else "table"
     name = name if name.strip("*") else "table"
     table = {"workloads": {name: workload}}
@@ -93,7 +93,7 @@ def training_job(
     location = str(staging) if "://" in str(staging) else str(Path(staging).absolute())
     prepared = work.prepared(spec)
     recipes = work.recipes(spec, prepared, library)
-    shared = shipped(prepared, location, f"data/{prepared.fingerprint}")
+    shared = upload_dataset(prepared, location, f"data/{prepared.fingerprint}")
     # With the model, not the rows: tables with other levels can have the same fingerprint.
     folder = join(location, uuid.uuid4().hex)
     Staging(folder).put("encoding.json", Path(prepared.encoding).read_bytes())

@@ -10,13 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from boostbench.base import cache
-from boostbench.base.redact import Mask
+from boostbench.base.redact import Redactor
 from boostbench.engines.libraries import library
 from boostbench.engines.settings import Settings
 from boostbench.engines.worker import transfer_timeout
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import provenance
-from boostbench.measure.cell_runner import Trial
+from boostbench.measure.cell_runner import CellRunner
 from boostbench.reports.results import Cell
 from boostbench.suite import plan, workload
 from boostbench.suite.schema import Suite, Workload
@@ -41,7 +41,7 @@ class Finding:
 
 def examine(suite: Suite, timeout: float) -> Iterator[Finding]:
     """A suite gives the engines and libraries. Its data is not read."""
-    mask = Mask(suite.table())
+    mask = Redactor(suite.table())
     for subject, check, remedy in _checks(suite, timeout):
         try:
             with transfer_timeout.time_limit(timeout):
@@ -112,19 +112,21 @@ def _staging(settings: Settings) -> str:
 
 
 def _tracking() -> str:
-    from boostbench.tracking.locate import Missing
+    from boostbench.tracking.locate import NotFound
     from boostbench.tracking.store import address, connect
 
     try:
         with connect():
             return f"{address()} answers"
-    except Missing:
+    except NotFound:
         return f"{address()} will be created by the first run"
 
 
 def _job(suite: Suite, cell: Cell) -> str:
     with TemporaryDirectory() as folder:
-        trial = Trial(cell, workload.ready(suite, cell.workload, None), suite, Path(folder))
+        trial = CellRunner(
+            cell, workload.prepare_workload(suite, cell.workload, None), suite, Path(folder)
+        )
         try:
             with trial.guarded():
                 trial.take_cold()

@@ -26,7 +26,7 @@ STOP_SECONDS = 20
 DOZING_SECONDS = 40
 
 
-class Host:
+class EngineServer:
     """Each public method answers the message of that name."""
 
     def __init__(self) -> None:
@@ -106,7 +106,9 @@ class Host:
         os._exit(0)
 
 
-def answer(host: Host, request: dict[str, Any], log: Callable[[str], object]) -> dict[str, Any]:
+def answer(
+    host: EngineServer, request: dict[str, Any], log: Callable[[str], object]
+) -> dict[str, Any]:
     try:
         return {"result": getattr(host, request.pop("do"))(**request)}
     except Exception as error:
@@ -131,7 +133,7 @@ def main() -> None:
     requests, replies = os.fdopen(int(sys.argv[1])), os.fdopen(int(sys.argv[2]), "w", buffering=1)
     for pipe in (requests, replies):
         os.set_inheritable(pipe.fileno(), False)
-    host, inbox = Host(), queue.SimpleQueue[str]()
+    host, inbox = EngineServer(), queue.SimpleQueue[str]()
 
     def listen(requests: IO[str]) -> None:
         for line in requests:

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boostbench.datasets.prepare import prepare, stash
+from boostbench.datasets.prepare import cache_table, prepare
 from boostbench.datasets.spec import DataSpec
-from boostbench.measure.cell_runner import Trial
-from boostbench.process.timer import Sampler
+from boostbench.measure.cell_runner import CellRunner
+from boostbench.process.timer import SampleTimer
 from boostbench.suite import plan, schema
 from boostbench.suite import workload as work
 
@@ -86,7 +86,7 @@ def workload(table: str, seed: int) -> dict[str, Any]:
     frame["w"] = weight / weight.mean()
     frame["g"] = random.choice(list("abcd"), len(frame), p=[0.4, 0.3, 0.2, 0.1])
     return {
-        "data": stash(frame.drop(columns="row")),
+        "data": cache_table(frame.drop(columns="row")),
         "target": "label",
         "task": data.task,
         "categorical": [data.columns[index] for index in data.categorical],
@@ -95,18 +95,18 @@ def workload(table: str, seed: int) -> dict[str, Any]:
 
 
 def judged(
-    keys: dict[str, Any], library: str, engines: dict[str, Any], samplers: dict[str, Sampler]
-) -> Iterator[Trial]:
+    keys: dict[str, Any], library: str, engines: dict[str, Any], samplers: dict[str, SampleTimer]
+) -> Iterator[CellRunner]:
     """Run one workload on `local` and the engines. Their processes serve the next one too."""
     table = {"engines": list(engines), "engine": engines, "workloads": {"w": keys}}
     here = Path(__file__).absolute().parent
     built = schema.build(table, name="parity", source="parity", folder=here, libraries=[library])
-    prepared = work.ready(built, "w", None)
+    prepared = work.prepare_workload(built, "w", None)
     with TemporaryDirectory() as folder:
         trials = []
         for cell in plan.cells(built):
             cell.workers = {"local": 1, "3 shards": 3}.get(cell.engine, cell.workers)
-            trials.append(trial := Trial(cell, prepared, built, Path(folder)))
+            trials.append(trial := CellRunner(cell, prepared, built, Path(folder)))
             trial.sampler = samplers.setdefault(cell.engine, trial.sampler)
             with trial.guarded():
                 if not trial.alive:
@@ -127,7 +127,7 @@ def main() -> None:
     right, wrong = honest(options.seed), mistakes(options.seed)
     counts: dict[str, Counter[str]] = {}
     for library in ("xgboost", "lightgbm"):
-        samplers: dict[str, Sampler] = {}
+        samplers: dict[str, SampleTimer] = {}
         with ExitStack() as stack:
             stack.callback(lambda each=samplers: [sampler.close() for sampler in each.values()])
             for table in options.tables:

@@ -45,7 +45,7 @@ def prepare(spec: DataSpec, rows: int | None = None) -> Prepared:
     return _moved(Prepared(**json.loads((folder / RECORD).read_bytes())["data"]), folder)
 
 
-def stash(table: Any) -> str:
+def cache_table(table: Any) -> str:
     """Keep a pandas or Arrow table in the cache, and return a path that can be `data`."""
     import pyarrow.parquet as pq
 

@@ -3,31 +3,21 @@
 import codecs
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from boostbench.base.config import StrictModel, as_list
 from boostbench.datasets import limits
 from boostbench.datasets.builtin.names import NAMES
-from boostbench.datasets.prepared.schema import Task
+from boostbench.datasets.tasks import TaskName
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
 TEST_RULES = ("test", "latest", "last", "file", "test_from")
 
 
-def as_list(value: Any) -> list[Any]:
-    """Where a suite takes a list, it takes one value too."""
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-class Table(BaseModel):
-    """A table of a suite file, in which an unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
-
-
-class Split(Table):
+class Split(StrictModel):
     """The test rows come from one of `test`, `latest`, `last`, `file` and `test_from`."""
 
     test: Share | None = None
@@ -86,7 +76,7 @@ class Split(Table):
         return 0 if self.valid == "latest" else self.valid
 
 
-class Synthetic(Table):
+class Synthetic(StrictModel):
     rows: int = Field(200_000, gt=0)
     features: int = Field(28, gt=0, le=limits.COLUMNS)
     seed: int = Field(0, ge=0)
@@ -108,10 +98,10 @@ class Synthetic(Table):
         return self
 
 
-class DataSpec(Table):
+class DataSpec(StrictModel):
     data: str = Field(min_length=1)
     target: str
-    task: Task | None = None
+    task: TaskName | None = None
     positive: str | None = None
     classes: list[str] | None = Field(None, min_length=2, max_length=limits.CLASSES)
     """The target's labels. Rows with any other are left out."""

@@ -2,13 +2,13 @@
 
 from typing import Any, Literal, NamedTuple, Protocol
 
-from boostbench.datasets.prepared.reader import Reader, Rows
+from boostbench.datasets.prepared.reader import PartReader, Rows
 from boostbench.datasets.prepared.schema import Frozen, PartName, Prepared
 
 LibraryName = Literal["xgboost", "lightgbm"]
 
 
-class Recipe(Frozen):
+class TrainParams(Frozen):
     """How to train one model."""
 
     name: str | None = None
@@ -20,13 +20,13 @@ class Recipe(Frozen):
     bin_sample: int
 
 
-class Unit(NamedTuple):
+class ModelSpec(NamedTuple):
     """One of a job's models."""
 
     number: int
     name: str
     group: int | None
-    recipe: Recipe
+    recipe: TrainParams
 
 
 class Job(Frozen):
@@ -34,7 +34,7 @@ class Job(Frozen):
 
     data: Prepared
     library: LibraryName
-    recipes: list[Recipe]
+    recipes: list[TrainParams]
     workers: int
     threads: int = 1
     staging: str
@@ -65,26 +65,26 @@ class Job(Frozen):
         """Where each is trained on one worker, a few models share the idle workers' cores."""
         return self.cores // min(self.workers, len(self.units()))
 
-    def units(self) -> list[Unit]:
+    def units(self) -> list[ModelSpec]:
         groups: list[tuple[int | None, str | None]] = [
             (index, group.name) for index, group in enumerate(self.data.groups) if not group.skipped
         ]
-        units: list[Unit] = []
+        units: list[ModelSpec] = []
         for recipe in self.recipes:
             for index, group in groups or [(None, None)]:
                 name = " · ".join(part for part in (group, recipe.name) if part is not None)
-                units.append(Unit(len(units), name, index, recipe))
+                units.append(ModelSpec(len(units), name, index, recipe))
         return units
 
-    def span(self, part: PartName, unit: Unit | None = None) -> range:
+    def span(self, part: PartName, unit: ModelSpec | None = None) -> range:
         """The rows of a part that belong to one model, or all of them."""
         if unit is None or unit.group is None:
             return range(self.data.parts[part].rows if part in self.data.parts else 0)
         return range(*self.data.groups[unit.group].spans.get(part, (0, 0)))
 
-    def read(self, part: PartName, unit: Unit | None = None) -> Rows:
+    def read(self, part: PartName, unit: ModelSpec | None = None) -> Rows:
         """Read the `train`, `valid` or `test` rows into memory."""
-        return Reader(self.data, part, self.cores).read(self.span(part, unit))
+        return PartReader(self.data, part, self.cores).read(self.span(part, unit))
 
 
 class RankReport(Frozen):
@@ -102,7 +102,7 @@ class RankReport(Frozen):
     """By the model's number."""
 
 
-class Account(Frozen):
+class FitReport(Frozen):
     """What an engine says of a fit, once the clocks have stopped. None is "unknown"."""
 
     rows: int | None = None

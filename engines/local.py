@@ -1,6 +1,6 @@
 """The plain library: one process with all the cores, or a pool of them for many models."""
 
-from boostbench.engines.driver.distributed import Placing
+from boostbench.engines.driver.distributed import DistributedEngine
 from boostbench.engines.driver.pool import Pool
 from boostbench.engines.job import Job
 from boostbench.engines.libraries import library
@@ -8,7 +8,7 @@ from boostbench.engines.settings import Settings
 from boostbench.engines.worker import steps
 
 
-class LocalEngine(Placing):
+class LocalEngine(DistributedEngine):
     def __init__(self, settings: Settings) -> None:
         self.setup = {}
         self._pool: Pool | None = None
@@ -20,12 +20,12 @@ class LocalEngine(Placing):
         else:
             library(job.library)
 
-    def place(self, task: steps.Task, job: Job) -> None:
+    def place(self, task: steps.WorkerStep, job: Job) -> None:
         if self._pool is None:
-            steps.perform(task, job.model_copy(update={"workers": 1, "threads": job.cores}), 0)
+            steps.run_step(task, job.model_copy(update={"workers": 1, "threads": job.cores}), 0)
             return
         for rank in range(job.workers):
-            self._pool.begin(rank, steps.perform, task, job, rank)
+            self._pool.begin(rank, steps.run_step, task, job, rank)
         for rank in range(job.workers):
             self._pool.finish(rank)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from boostbench.datasets.spec import Table
+from boostbench.base.config import StrictModel
 from boostbench.engines.job import Engine, Job
 from boostbench.engines.registry import ENGINES
 from boostbench.errors import suggest
@@ -33,7 +33,7 @@ _DEADLINE = 120
 _STORES = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss", "file")
 
 
-class Settings(Table):
+class Settings(StrictModel):
     """A suite's `[engine.NAME]`."""
 
     type: str | None = None

@@ -67,7 +67,7 @@ class Parity(BaseModel):
     """Of many models, the names of those that are different."""
 
 
-class Rows(BaseModel):
+class RowCounts(BaseModel):
     train: int
     test: int
     valid: int = 0
@@ -89,7 +89,7 @@ class ModelScore(BaseModel):
     """One of a cell's many models."""
 
     name: str
-    rows: Rows
+    rows: RowCounts
     metrics: Metrics = {}
     trees: int | None = None
     reason: str | None = None
@@ -110,6 +110,28 @@ class Curves(BaseModel):
     test: list[float | None]
 
 
+class EngineInfo(BaseModel, frozen=True):
+    """What the engines' registry says of an engine, kept with each cell for the reports."""
+
+    role: Literal["reference", "fast", "stock", "custom"] = "custom"
+    description: str = ""
+    """What follows "NAME is"."""
+    colour: str | None = None
+    marker: str | None = None
+
+
+_FIRST_RELEASE = {
+    name: EngineInfo(role=role, description=description, colour=colour, marker=marker)
+    for name, role, description, colour, marker in (
+        ("local", "reference", "the plain library in one process", "#4d4d4d", "o"),
+        ("beam", "fast", "the fast path on Apache Beam", "#0072b2", "s"),
+        ("spark", "fast", "the fast path on Apache Spark", "#d55e00", "^"),
+        ("beam-rows", "stock", "Beam's stock recipe, with rows as elements", "#56b4e9", "D"),
+        ("spark-ml", "stock", "Spark's stock recipe, a Spark ML pipeline", "#e69f00", "v"),
+    )
+}
+
+
 class Cell(BaseModel):
     workload: str
     size: int | None = None
@@ -120,9 +142,11 @@ class Cell(BaseModel):
     threads: int = 1
     kind: str | None = None
     """For an engine that the suite sets up under a name of its own: a built-in name, or `class`."""
+    engine_info: EngineInfo | None = None
+    """None in the results of the first release."""
     status: Status = "pending"
     reason: str | None = None
-    rows: Rows | None = None
+    rows: RowCounts | None = None
     metrics: Metrics = {}
     jackknife: dict[str, list[float]] = {}
     """The metrics that `compare` may judge, without each block of test rows in turn."""
@@ -175,6 +199,10 @@ class Cell(BaseModel):
         return "-".join([self.workload, *size, self.library, self.engine, str(self.workers)])
 
     @property
+    def info(self) -> EngineInfo:
+        return self.engine_info or _FIRST_RELEASE.get(self.family, EngineInfo())
+
+    @property
     def family(self) -> str:
         return self.kind or self.engine
 
@@ -204,7 +232,7 @@ class Thresholds(BaseModel, extra="forbid"):
     quality: float | None = Field(None, ge=0)
 
 
-class Workload(BaseModel):
+class WorkloadRecord(BaseModel):
     """A workload at one size, as it was understood."""
 
     name: str
@@ -261,12 +289,12 @@ class Results(BaseModel):
     mlflow_run_id: str | None = None
     partner: str | None = None
     """In a paired run, the `id` of the other side, whose samples took turns with these."""
-    workloads: list[Workload] = []
+    workloads: list[WorkloadRecord] = []
     cells: list[Cell]
     folder: Path | None = Field(None, exclude=True)
     """What the record's paths are relative to."""
 
-    def workload_of(self, cell: Cell) -> Workload:
+    def workload_of(self, cell: Cell) -> WorkloadRecord:
         return next(w for w in self.workloads if (w.name, w.size) == (cell.workload, cell.size))
 
     def to_pandas(self) -> "pandas.DataFrame":

@@ -12,7 +12,7 @@ import platformdirs
 from boostbench.errors import InputError
 
 # Only these are ever cleared, since BOOSTBENCH_CACHE may name a folder that holds other things.
-SHELVES = {
+CACHE_KINDS = {
     "prepared": "prepared data",
     "downloads": "downloaded data",
     "tables": "tables passed from Python",

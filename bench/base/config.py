@@ -1,13 +1,24 @@
-"""Puts what pydantic finds wrong with a suite into a sentence."""
+"""The base of a suite's tables, and their validation errors as sentences."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from boostbench.errors import InputError, suggest
 
 M = TypeVar("M", bound=BaseModel)
+
+
+def as_list(value: Any) -> list[Any]:
+    """Where a suite takes a list, it takes one value too."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+class StrictModel(BaseModel):
+    """A table of a suite file, in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
 
 
 def validated(model: type[M], table: dict[str, Any], source: str) -> M:

@@ -75,7 +75,7 @@ class _Reach(IntEnum):
 _Found = Iterator[tuple[str, _Reach]]
 
 
-class Mask:
+class Redactor:
     """Hides a suite's settings, and the environment's credentials, wherever they appear.
 
     The suite's own names are left alone, and so are `names`, such as those of columns.
@@ -138,7 +138,7 @@ def without_secrets(message: str, location: str) -> str:
     """Return a library's message without any of the credentials in `location`."""
     if "://" not in location:
         return message
-    return Mask({"data": location})(message.replace(location, redacted(location)))
+    return Redactor({"data": location})(message.replace(location, redacted(location)))
 
 
 def _split(address: str) -> tuple[str, str, str, str]:

@@ -78,12 +78,12 @@ def _aspects(only: str | None) -> "list[Aspect]":
 def _stored(base: str, new: str, judged: "list[Aspect]") -> "Comparison":
     from boostbench.reports.regression import judge
     from boostbench.reports.regression.verdict import Comparison
-    from boostbench.tracking.locate import Missing, locate
+    from boostbench.tracking.locate import NotFound, locate
 
     after = locate(new)
     try:
         before = locate(base, like=after)
-    except Missing as error:
+    except NotFound as error:
         return Comparison(base=base, new=new, problem=f"The baseline is missing. {error}")
     return judge.compare(before, after, judged).model_copy(update={"base": base, "new": new})
 

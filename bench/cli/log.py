@@ -24,7 +24,7 @@ def log(
     from boostbench.measure import output_dir
     from boostbench.tracking import log, store
 
-    with output_dir.claimed(record.folder, record.name, resume=True, page=None):
+    with output_dir.lock_output_dir(record.folder, record.name, resume=True, page=None):
         try:
             log.log(record)
         except tracking.TrackingError as error:

@@ -49,13 +49,13 @@ def _single(runs: "list[Run]", folder: Path) -> None:
 def _several(runs: "list[Run]", folder: Path) -> None:
     from rich.console import Console
 
-    from boostbench.compare.across_runs import likeness
+    from boostbench.compare.across_runs import cross_run_parity
     from boostbench.reports.analysis import matching
     from boostbench.reports.pages import several_runs
     from boostbench.reports.render import console
     from boostbench.reports.render.document import Bullets, Document
 
-    likenesses = [likeness(match) for match in matching.matches(runs)]
+    likenesses = [cross_run_parity(match) for match in matching.matches(runs)]
     several_runs.write(runs, likenesses, folder)
     names = Bullets([f"{run.name}: {run.source}" for run in runs])
     console.render(Document("", [names, several_runs.answer(runs, likenesses)]), Console())

@@ -46,11 +46,11 @@ def run(
         **lists(drop=drop, engines=engines, libraries=libraries, workers=workers, rows=rows),
     )
     if dry_run:
-        return harness.rehearse(resolved)
+        return harness.dry_run(resolved)
     # CI cancels a job with this signal.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        results = harness.execute(resolved, out, resume=resume, inferred=data is not None)
+        results = harness.run_suite(resolved, out, resume=resume, inferred=data is not None)
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
     raise typer.Exit(harness.exit_code(results))

@@ -15,7 +15,7 @@ from boostbench.compare.side_suites import NoVerdict, Setup
 from boostbench.engines.worker import transfer_timeout
 from boostbench.errors import InputError
 from boostbench.measure import output_dir, resume
-from boostbench.measure.cell_runner import Trial
+from boostbench.measure.cell_runner import CellRunner
 from boostbench.reports.results import FILE, Cell, Git, Results
 from boostbench.suite import plan
 from boostbench.suite.schema import Suite, load
@@ -57,10 +57,14 @@ def measure(
             for side, text, name in zip(parsed, texts, NAMES, strict=True)
         ]
         setups, notes = _set_up(suite, options, current, built, texts)
-        folder = stack.enter_context(output_dir.claimed(out, f"compare-{suite.name}", False))
+        folder = stack.enter_context(
+            output_dir.lock_output_dir(out, f"compare-{suite.name}", False)
+        )
         both = []
         for name, side, own, setup in zip(NAMES, parsed, built, setups, strict=True):
-            place = stack.enter_context(output_dir.claimed(folder / name, suite.name, False))
+            place = stack.enter_context(
+                output_dir.lock_output_dir(folder / name, suite.name, False)
+            )
             results = _begin(setup, place, side)
             results.versions |= _versions(own, built)
             trials = {cell.key: _trial(cell, setup, place, own) for cell in results.cells}
@@ -118,15 +122,15 @@ def _build(
 
 def _begin(setup: Setup, folder: Path, side: targets.Side) -> Results:
     suite = setup.recorded
-    results = resume.begin(suite, list(setup.works.values()), plan.cells(suite), folder)
+    results = resume.start_record(suite, list(setup.works.values()), plan.cells(suite), folder)
     if isinstance(side, targets.Commit):
         results.git = Git(commit=side.id)
     return results
 
 
-def _trial(cell: Cell, setup: Setup, folder: Path, side: Built) -> Trial:
+def _trial(cell: Cell, setup: Setup, folder: Path, side: Built) -> CellRunner:
     environment = side.for_engine(users=cell.kind == "class")
-    return Trial(cell, setup.works[cell.key[:2]], setup.suite, folder, environment)
+    return CellRunner(cell, setup.works[cell.key[:2]], setup.suite, folder, environment)
 
 
 def _versions(own: Built, both: Sequence[Built]) -> dict[str, str]:

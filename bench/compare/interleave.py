@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from boostbench.measure.cell_runner import Trial
+from boostbench.measure.cell_runner import CellRunner
 from boostbench.reports.analysis.ranking import cell_title
 from boostbench.reports.regression import judge, sequential
 from boostbench.reports.render import numbers
@@ -18,7 +18,7 @@ class Side:
     name: str
     suite: Suite
     results: Results
-    trials: dict[CellKey, Trial]
+    trials: dict[CellKey, CellRunner]
 
 
 class Turns:
@@ -43,11 +43,11 @@ class Turns:
             if trial.cell.status == "pending" and trial.cell.cold:
                 trial.cell.status = "ok"
 
-    def _trials(self, key: CellKey) -> list[Trial]:
+    def _trials(self, key: CellKey) -> list[CellRunner]:
         """The base's and the new side's, or one if only one suite has the cell."""
         return [side.trials[key] for side in self._sides if key in side.trials]
 
-    def _turn(self, trials: Sequence[Trial], turn: int) -> None:
+    def _turn(self, trials: Sequence[CellRunner], turn: int) -> None:
         ordered = [trials[side] for side in sequential.order(turn) if side < len(trials)]
         with ExitStack() as stack:
             for trial in trials:
@@ -62,25 +62,25 @@ class Turns:
         for side in self._sides:
             side.results.save()
 
-    def _warm(self, trial: Trial) -> None:
+    def _warm(self, trial: CellRunner) -> None:
         if self._owners[trial].suite.cold:
             trial.start()
         trial.take_warm(len(trial.cell.samples))
 
-    def _judge(self, trial: Trial) -> None:
+    def _judge(self, trial: CellRunner) -> None:
         side = self._owners[trial]
         workload, size, library, _, workers = trial.cell.key
         trial.judge(side.trials[workload, size, library, side.suite.reference, workers])
 
-    def _settled(self, pair: Sequence[Trial]) -> bool:
+    def _settled(self, pair: Sequence[CellRunner]) -> bool:
         return sequential.settled(*self._look(pair))
 
-    def _look(self, pair: Sequence[Trial]) -> tuple[list[float], list[float], float, float]:
+    def _look(self, pair: Sequence[CellRunner]) -> tuple[list[float], list[float], float, float]:
         base, new = ([sample.total for sample in trial.cell.samples] for trial in pair)
         threshold = judge.limits_of(pair[1].cell, *(side.results for side in self._sides)).time
         return base, new, threshold, judge.time_level(len(self._keys))
 
-    def _state(self, trials: Sequence[Trial]) -> str:
+    def _state(self, trials: Sequence[CellRunner]) -> str:
         if broken := [trial for trial in trials if trial.cell.status != "pending"]:
             return " ".join(
                 f"{self._owners[t].name} {t.cell.status}: {t.cell.reason}" for t in broken
@@ -94,7 +94,7 @@ class Turns:
         return f"{ratio} after {len(trials[0].cell.samples)} pairs{done}"
 
 
-def _comparable(trials: Sequence[Trial]) -> bool:
+def _comparable(trials: Sequence[CellRunner]) -> bool:
     """Whether the cell can get a verdict, and so is worth timing."""
     return (
         len(trials) == 2
@@ -103,18 +103,18 @@ def _comparable(trials: Sequence[Trial]) -> bool:
     )
 
 
-def _each(trials: Sequence[Trial], step: Callable[[Trial], None]) -> None:
+def _each(trials: Sequence[CellRunner], step: Callable[[CellRunner], None]) -> None:
     for trial in trials:
         if trial.cell.status == "pending":
             with trial.guarded():
                 step(trial)
 
 
-def _start(trial: Trial) -> None:
+def _start(trial: CellRunner) -> None:
     startup = trial.start()
     trial.cell.startup = trial.cell.startup or startup
 
 
-def _first(trial: Trial) -> None:
+def _first(trial: CellRunner) -> None:
     if peak := trial.take_first():
         trial.cell.peaks.append(peak)

@@ -11,7 +11,7 @@ from boostbench.errors import InputError
 from boostbench.suite import plan
 from boostbench.suite.builtin import SUITES
 from boostbench.suite.schema import Suite, Workload, build
-from boostbench.suite.workload import Work, ready
+from boostbench.suite.workload import PreparedWorkload, prepare_workload
 
 
 class NoVerdict(Exception):
@@ -24,7 +24,7 @@ class Setup:
     """With the working tree's paths, which outlast the clone."""
     suite: Suite
     """With the paths that this side reads."""
-    works: dict[tuple[str, int | None], Work]
+    works: dict[tuple[str, int | None], PreparedWorkload]
 
     def scored_like(self, other: "Setup") -> "Setup":
         """Use the other side's metrics, so that both scores are on one scale."""
@@ -88,9 +88,9 @@ def _file(suite: Suite) -> Path:
     return SUITES.get(suite.source, Path(suite.source)).absolute()
 
 
-def _works(suite: Suite) -> dict[tuple[str, int | None], Work]:
+def _works(suite: Suite) -> dict[tuple[str, int | None], PreparedWorkload]:
     sized = dict.fromkeys(cell.key[:2] for cell in plan.cells(suite))
-    return {key: ready(suite, *key) for key in sized}
+    return {key: prepare_workload(suite, *key) for key in sized}
 
 
 def _workload(workload: Workload, checkout: Checkout) -> Workload:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from boostbench.base.redact import Mask
+from boostbench.base.redact import Redactor
 from boostbench.errors import InputError
 
 CURRENT = ("current", ".")
@@ -61,7 +61,7 @@ def parse(text: str, folder: Path) -> Side:
 
 def shown(text: str) -> str:
     """A requirement may be a URL with a token in it."""
-    return Mask({})(text)
+    return Redactor({})(text)
 
 
 def _ask_git(folder: Path, *question: str) -> str | None:

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 import pytest
 
-from boostbench.datasets.prepare import stash
-from boostbench.measure.cell_runner import Trial
-from boostbench.process.timer import Sampler
+from boostbench.datasets.prepare import cache_table
+from boostbench.measure.cell_runner import CellRunner
+from boostbench.process.timer import SampleTimer
 from boostbench.reports.results import Cell
 from boostbench.suite import plan, schema
 from boostbench.suite import workload as work
@@ -19,7 +19,7 @@ from boostbench.suite import workload as work
 class Checked:
     cell: Cell
     reference: Cell
-    work: work.Work
+    work: work.PreparedWorkload
     folder: Path
 
     @property
@@ -45,14 +45,14 @@ class Bench:
             "workers": [workers],
             "timeout": 600,
         }
-        self._samplers: dict[str, Sampler] = {}
+        self._samplers: dict[str, SampleTimer] = {}
 
     def run(self, name: str, table: pd.DataFrame, **workload: Any) -> Checked:
         """Return the tested engine's cell, once it is known to have run and been judged."""
-        workloads = {"workloads": {name: {"data": stash(table), **workload}}}
+        workloads = {"workloads": {name: {"data": cache_table(table), **workload}}}
         built = schema.build(self._suite | workloads, name=name, source=name, folder=self._home)
-        ready = work.ready(built, name, None)
-        reference, tested = (Trial(c, ready, built, self._folder) for c in plan.cells(built))
+        ready = work.prepare_workload(built, name, None)
+        reference, tested = (CellRunner(c, ready, built, self._folder) for c in plan.cells(built))
         for trial in (reference, tested):
             trial.sampler = self._samplers.setdefault(trial.cell.engine, trial.sampler)
             with trial.guarded():

@@ -7,49 +7,51 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
-from boostbench.base.redact import Mask
+from boostbench.base.redact import Redactor
 from boostbench.datasets.prepared.schema import Prepared
-from boostbench.engines.driver.upload import shipped
-from boostbench.engines.job import Job, LibraryName, Recipe
+from boostbench.engines.driver.upload import upload_dataset
+from boostbench.engines.job import Job, LibraryName, TrainParams
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import artifacts
 from boostbench.measure.calibration import probe
-from boostbench.measure.refits import RefitError, Yardstick
+from boostbench.measure.refits import ParityReference, RefitError
 from boostbench.process.client import CellError, Environment
-from boostbench.process.timer import Sampler, Taken
-from boostbench.reports.results import BEST_POINT, Cell, Rank, Rows, Sample
+from boostbench.process.timer import SampleTimer, TimedSample
+from boostbench.reports.results import BEST_POINT, Cell, Rank, RowCounts, Sample
 from boostbench.scoring import scorer as scoring
 from boostbench.scoring.curves import curves
 from boostbench.scoring.metrics import Array
 from boostbench.scoring.scorer import Scorer
 from boostbench.suite.schema import Suite
-from boostbench.suite.workload import Work, validation_as_test
+from boostbench.suite.workload import PreparedWorkload, validation_as_test
 
 STAGING = ".staging"
 # Cut only once it is masked, as half a secret would not be recognised.
 LONGEST_REASON = 800
 
 
-class Trial:
+class CellRunner:
     """Fills in a `Cell`. Call its methods inside `guarded()`, where a failure becomes a result."""
 
     def __init__(
         self,
         cell: Cell,
-        work: Work,
+        work: PreparedWorkload,
         suite: Suite,
         folder: Path,
         environment: Environment | None = None,
     ) -> None:
         self.cell, self.work, self.folder = cell, work, folder
         self._settings = suite.settings(cell.engine)
-        self._mask = Mask(suite.table(), [feature.name for feature in work.data.features])
+        self._mask = Redactor(suite.table(), [feature.name for feature in work.data.features])
         self._stem = artifacts.stem(*cell.key)
         own = Environment(paths=(suite.folder, Path.cwd()) if self._settings.class_ else ())
         log = folder / self._log
-        self.sampler = Sampler(self._settings, environment or own, suite.timeout, log, self._mask)
+        self.sampler = SampleTimer(
+            self._settings, environment or own, suite.timeout, log, self._mask
+        )
         self._digest: bytes | None = None
-        self.yardstick = Yardstick(cell, work, folder, folder / STAGING, self.take_untimed)
+        self.yardstick = ParityReference(cell, work, folder, folder / STAGING, self.take_untimed)
         library = cast(LibraryName, cell.library)
         self._job = Job(
             data=work.data,
@@ -114,7 +116,7 @@ class Trial:
             self.cell.caveats.append(unsteady)
         return sample
 
-    def judge(self, reference: "Trial") -> None:
+    def judge(self, reference: "CellRunner") -> None:
         """A reference that has to be started for refits is closed again."""
         if not (self.cell.predictions and reference.cell.predictions):
             return
@@ -130,13 +132,13 @@ class Trial:
 
     @contextmanager
     def take_untimed(
-        self, data: Prepared, recipes: list[Recipe], scorer: Scorer
-    ) -> Iterator[Taken]:
+        self, data: Prepared, recipes: list[TrainParams], scorer: Scorer
+    ) -> Iterator[TimedSample]:
         """Fit and predict with other rows or parameters. The cell's record does not change."""
         if not self.alive:
             self.start()
         if self._settings.staging:
-            data = shipped(data, self._job.staging, uuid.uuid4().hex)
+            data = upload_dataset(data, self._job.staging, uuid.uuid4().hex)
         job = self._job.model_copy(update={"data": data, "recipes": recipes})
         with self.sampler.take(job, scorer) as taken:
             yield taken
@@ -159,7 +161,7 @@ class Trial:
     def _log(self) -> str:
         return f"logs/{self._stem}.log"
 
-    def _record(self, taken: Taken) -> None:
+    def _record(self, taken: TimedSample) -> None:
         cell, job, account, scorer = self.cell, taken.job, taken.account, self.work.scorer
         self._digest = _digest(taken.prediction)
         # Most cells of a workload have the same models, and so the same scores and curves.
@@ -171,7 +173,7 @@ class Trial:
             self.work.replicates[same] = scorer.replicates(score.rows)
         cell.metrics, cell.jackknife = score.metrics, self.work.replicates[same]
         cell.constant = score.rows.constant
-        cell.rows = Rows(
+        cell.rows = RowCounts(
             train=len(job.span("train"))
             if account.rows is None
             else account.rows // len(job.recipes),
@@ -226,12 +228,12 @@ class Trial:
         """The job, with its data where the engine's workers can read it."""
         if self._settings.staging and self._job.data is self.work.data:
             folder = f"data/{self.work.data.fingerprint}"
-            data = shipped(self.work.data, self._settings.staging, folder)
+            data = upload_dataset(self.work.data, self._settings.staging, folder)
             self._job = self._job.model_copy(update={"data": data})
         return self._job
 
 
-def received(recipes: list[Recipe]) -> dict[str, Any]:
+def received(recipes: list[TrainParams]) -> dict[str, Any]:
     """The parameters for the record: those of the one recipe, or of each point of a grid."""
     each = {
         recipe.name or "": recipe.params

@@ -3,12 +3,12 @@
 from boostbench.reports.analysis.ranking import cell_title
 from boostbench.reports.render.document import Block, Bullets, Paragraph, Table
 from boostbench.reports.results import Cell
-from boostbench.suite.workload import Work
+from boostbench.suite.workload import PreparedWorkload
 
 SHOWN = 12
 
 
-def understood(work: Work) -> list[Block]:
+def data_summary(work: PreparedWorkload) -> list[Block]:
     data = work.data
     rows = ", ".join(f"{part.rows:,} {name}" for name, part in data.parts.items())
     task = f'{data.task}, target "{data.target}"'
@@ -28,7 +28,7 @@ def understood(work: Work) -> list[Block]:
     return [Paragraph(f"{work.name}: {task}"), Bullets([*facts, *work.notes])]
 
 
-def planned(cells: list[Cell], works: list[Work], repeats: int) -> list[Block]:
+def dry_run_table(cells: list[Cell], works: list[PreparedWorkload], repeats: int) -> list[Block]:
     models = {(work.name, work.size): len(work.outline.units()) for work in works}
     fits = repeats + 1
     rows = [

@@ -10,21 +10,21 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow.parquet as pq
 
-from boostbench.datasets.pipeline.subsample import thin
+from boostbench.datasets.pipeline.subsample import subsample
 from boostbench.datasets.prepared.schema import Prepared
-from boostbench.engines.job import Job, Recipe
+from boostbench.engines.job import Job, TrainParams
 from boostbench.engines.libraries import SUFFIXES
 from boostbench.process.client import CellError
-from boostbench.process.timer import Taken
+from boostbench.process.timer import TimedSample
 from boostbench.reports.results import Cell, Parity
 from boostbench.scoring import parity
 from boostbench.scoring.metrics import Array
 from boostbench.scoring.model_checks import Evidence, ModelChecks, Pair, trees_a_round
 from boostbench.scoring.parity import Distance, Outcome
 from boostbench.scoring.scorer import BadPredictions, Scorer, values
-from boostbench.suite.workload import Work
+from boostbench.suite.workload import PreparedWorkload
 
-Fit = Callable[[Prepared, list[Recipe], Scorer], AbstractContextManager[Taken]]
+Fit = Callable[[Prepared, list[TrainParams], Scorer], AbstractContextManager[TimedSample]]
 # A refit makes its bins from another sample, of this share of the reference's.
 BIN_SHARE = 0.5
 # Sharding changes rounding and LightGBM's estimates of row counts, which no parameter imitates.
@@ -36,8 +36,10 @@ class RefitError(CellError):
     """The reference failed while another cell was judged."""
 
 
-class Yardstick:
-    def __init__(self, cell: Cell, work: Work, folder: Path, scratch: Path, fit: Fit) -> None:
+class ParityReference:
+    def __init__(
+        self, cell: Cell, work: PreparedWorkload, folder: Path, scratch: Path, fit: Fit
+    ) -> None:
         """`cell` is the reference, and `fit` has its engine take an untimed sample."""
         self._cell, self._work, self._folder = cell, work, folder
         self._scratch, self._fit = scratch, fit
@@ -139,7 +141,7 @@ class Yardstick:
         with (
             TemporaryDirectory(dir=self._scratch) as folder,
             self._fit(
-                thin(work.data, seed, Path(folder), ROW_SHARE), recipes, work.scorer
+                subsample(work.data, seed, Path(folder), ROW_SHARE), recipes, work.scorer
             ) as taken,
         ):
             metric = self._metric(taken.prediction)

@@ -10,18 +10,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from boostbench.base.redact import MASK, Mask, command_line
+from boostbench.base.redact import MASK, Redactor, command_line
 from boostbench.errors import InputError
 from boostbench.measure import artifacts, output_dir, provenance
 from boostbench.reports.results import Cell, Results
 from boostbench.suite.schema import Suite
-from boostbench.suite.workload import Work
+from boostbench.suite.workload import PreparedWorkload
 
 # Digests of the suite's hidden values. Apart from results.json, which is shared and logged.
 DIGESTS = ".resume.json"
 
 
-def begin(suite: Suite, works: list[Work], cells: list[Cell], folder: Path) -> Results:
+def start_record(
+    suite: Suite, works: list[PreparedWorkload], cells: list[Cell], folder: Path
+) -> Results:
     output_dir.check_unused(folder)
     results = _describe(suite, works, cells)
     results.folder = folder
@@ -32,7 +34,9 @@ def begin(suite: Suite, works: list[Work], cells: list[Cell], folder: Path) -> R
     return results
 
 
-def take_up(suite: Suite, works: list[Work], cells: list[Cell], folder: Path) -> Results:
+def resume_record(
+    suite: Suite, works: list[PreparedWorkload], cells: list[Cell], folder: Path
+) -> Results:
     """Keep every sample, and make the cells that failed or did not finish pending again."""
     earlier, now = Results.load(folder), _describe(suite, works, cells)
     # A longer timeout is a fair way to finish a run.
@@ -54,7 +58,7 @@ def take_up(suite: Suite, works: list[Work], cells: list[Cell], folder: Path) ->
     if changes:
         raise InputError(f"{folder} cannot be resumed, as this has changed: {', '.join(changes)}.")
     # The record may come from a release that hid less.
-    earlier.suite, earlier.command = now.suite, Mask(table)(earlier.command)
+    earlier.suite, earlier.command = now.suite, Redactor(table)(earlier.command)
     if not digests:
         _save_digests(suite, earlier, folder)
     for cell in earlier.cells:
@@ -114,8 +118,8 @@ def _load_digests(folder: Path) -> dict[str, str]:
         raise InputError(f"{folder / DIGESTS} is damaged. Delete it to resume.") from None
 
 
-def _describe(suite: Suite, works: list[Work], cells: list[Cell]) -> Results:
-    mask = Mask(suite.table())
+def _describe(suite: Suite, works: list[PreparedWorkload], cells: list[Cell]) -> Results:
+    mask = Redactor(suite.table())
     return Results(
         id=uuid.uuid4().hex,
         name=suite.name,

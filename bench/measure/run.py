@@ -8,29 +8,29 @@ from pathlib import Path
 import tomli_w
 from rich.console import Console
 
-from boostbench.base.redact import Mask
+from boostbench.base.redact import Redactor
 from boostbench.engines.libraries.common_params import COMMON
 from boostbench.engines.worker import transfer_timeout
 from boostbench.errors import InputError
 from boostbench.measure import data_summary, output_dir
 from boostbench.measure import resume as record
-from boostbench.measure.cell_runner import Trial
+from boostbench.measure.cell_runner import CellRunner
 from boostbench.measure.progress import Progress
-from boostbench.measure.scheduler import Runner
+from boostbench.measure.scheduler import Scheduler
 from boostbench.reports.pages import terminal
 from boostbench.reports.render import console as screen
 from boostbench.reports.render.document import Block, Document, Paragraph
 from boostbench.reports.results import STOCK, Cell, CellKey, Results
 from boostbench.suite import plan
 from boostbench.suite.schema import Suite
-from boostbench.suite.workload import Work, ready
+from boostbench.suite.workload import PreparedWorkload, prepare_workload
 
 _NO_ROOM = "{} Make room, and run again with: --out {} --resume"
 # The parameters that a user is likeliest to change in a suite that was written for them.
 _SPELLED_OUT = ("rounds", "learning_rate", "max_depth")
 
 
-def execute(
+def run_suite(
     suite: Suite,
     out: Path | None = None,
     only: Collection[CellKey] | None = None,
@@ -46,9 +46,11 @@ def execute(
     console, errors = Console(quiet=quiet), Console(stderr=True, quiet=quiet)
     cells = _selected(suite, only)
     works = _prepare(suite, cells, console)
-    with output_dir.claimed(out, suite.name, resume, page="report") as folder:
+    with output_dir.lock_output_dir(out, suite.name, resume, page="report") as folder:
         try:
-            results = (record.take_up if resume else record.begin)(suite, works, cells, folder)
+            results = (record.resume_record if resume else record.start_record)(
+                suite, works, cells, folder
+            )
             results.save()
             if inferred and not resume:
                 _write_suite(suite, works, folder)
@@ -68,10 +70,12 @@ def execute(
     return results
 
 
-def rehearse(suite: Suite) -> None:
+def dry_run(suite: Suite) -> None:
     """Show what `execute` would run."""
     cells, console = plan.cells(suite), Console()
-    _say(console, *data_summary.planned(cells, _prepare(suite, cells, console), suite.repeats))
+    _say(
+        console, *data_summary.dry_run_table(cells, _prepare(suite, cells, console), suite.repeats)
+    )
 
 
 def exit_code(results: Results) -> int:
@@ -90,24 +94,26 @@ def _selected(suite: Suite, only: Collection[CellKey] | None) -> list[Cell]:
     return [cell for cell in cells if cell.key in only or cell.key in references]
 
 
-def _prepare(suite: Suite, cells: list[Cell], console: Console) -> list[Work]:
+def _prepare(suite: Suite, cells: list[Cell], console: Console) -> list[PreparedWorkload]:
     works = []
     for name, size in dict.fromkeys((cell.workload, cell.size) for cell in cells):
-        works.append(ready(suite, name, size))
-        _say(console, *data_summary.understood(works[-1]))
+        works.append(prepare_workload(suite, name, size))
+        _say(console, *data_summary.data_summary(works[-1]))
     return works
 
 
-def _measure(suite: Suite, works: list[Work], results: Results, console: Console) -> None:
+def _measure(
+    suite: Suite, works: list[PreparedWorkload], results: Results, console: Console
+) -> None:
     assert results.folder is not None
     with (
         transfer_timeout.time_limit(suite.timeout),
         Progress(results.cells, suite.repeats, console) as progress,
     ):
-        runner = Runner(suite, results, progress)
+        runner = Scheduler(suite, results, progress)
         for work in works:
             cells = (c for c in results.cells if (c.workload, c.size) == (work.name, work.size))
-            runner.measure([Trial(cell, work, suite, results.folder) for cell in cells])
+            runner.measure([CellRunner(cell, work, suite, results.folder) for cell in cells])
     results.finished = results.finished or datetime.now(UTC)
 
 
@@ -134,7 +140,7 @@ def _publish(results: Results, folder: Path, console: Console) -> None:
         _warn(str(error))
 
 
-def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
+def _write_suite(suite: Suite, works: list[PreparedWorkload], folder: Path) -> None:
     table = suite.table()
     for work in works:
         names, split = work.data.categorical_names, work.spec.split
@@ -147,7 +153,7 @@ def _write_suite(suite: Suite, works: list[Work], folder: Path) -> None:
             given["params"] = {name: COMMON[name].default for name in _SPELLED_OUT}
     # It may be the user's own file by that name.
     if not (file := folder / "suite.toml").exists():
-        file.write_text(tomli_w.dumps(Mask(table).table(table)), encoding="utf-8")
+        file.write_text(tomli_w.dumps(Redactor(table).table(table)), encoding="utf-8")
 
 
 def _say(console: Console, *blocks: Block) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import psutil
 
 from boostbench.measure import resume
-from boostbench.measure.cell_runner import Trial
+from boostbench.measure.cell_runner import CellRunner
 from boostbench.measure.progress import Progress
 from boostbench.reports.results import Results
 from boostbench.suite.schema import Suite
@@ -17,11 +17,11 @@ from boostbench.suite.schema import Suite
 MOST_ALIVE = 12
 
 
-class Runner:
+class Scheduler:
     def __init__(self, suite: Suite, results: Results, progress: Progress) -> None:
         self._suite, self._results, self._progress = suite, results, progress
 
-    def measure(self, trials: list[Trial]) -> None:
+    def measure(self, trials: list[CellRunner]) -> None:
         """Finish the pending ones among a workload's trials, as many at a time as fit."""
         references = {
             (t.cell.library, t.cell.workers): t
@@ -33,7 +33,7 @@ class Runner:
             with ExitStack() as stack:
                 for trial in trials:
                     stack.callback(trial.close)
-                batch: list[Trial] = []
+                batch: list[CellRunner] = []
                 while waiting and self._has_room(batch, waiting[0]):
                     batch.append(trial := waiting.popleft())
                     self._begin(trial, references[trial.cell.library, trial.cell.workers])
@@ -44,7 +44,7 @@ class Runner:
                 reference = references[trial.cell.library, trial.cell.workers]
                 self._step(trial, "parity", trial.judge, reference)
 
-    def _has_room(self, batch: list[Trial], coming: Trial) -> bool:
+    def _has_room(self, batch: list[CellRunner], coming: CellRunner) -> bool:
         # An idle cell keeps its executors, so a cluster holds one cell of an engine at a time.
         held = {trial.cell.engine for trial in batch}
         if coming.cell.engine in held and any(trial.cell.remote for trial in batch):
@@ -56,7 +56,7 @@ class Runner:
         peaks = [t.cell.peak_memory or 0 for t in batch if not t.cell.remote]
         return psutil.virtual_memory().available > 2 * max(peaks, default=0)
 
-    def _begin(self, trial: Trial, reference: Trial) -> None:
+    def _begin(self, trial: CellRunner, reference: CellRunner) -> None:
         if trial.cell.cold is None:
             self._step(trial, "cold", trial.take_cold)
         elif not self._suite.cold and len(trial.cell.samples) < self._suite.repeats:
@@ -66,7 +66,7 @@ class Runner:
         if self._suite.cold:
             trial.close()
 
-    def _rounds(self, batch: list[Trial]) -> None:
+    def _rounds(self, batch: list[CellRunner]) -> None:
         cells = self._results.cells
         number = 1 + max(cell.batch or 0 for cell in cells)
         for trial in batch:
@@ -78,7 +78,7 @@ class Runner:
                 self._step(trial, "sample", self._sample, trial, round)
             round += 1
 
-    def _sample(self, trial: Trial, round: int) -> None:
+    def _sample(self, trial: CellRunner, round: int) -> None:
         if len(trial.cell.samples) < self._suite.repeats:
             if self._suite.cold:
                 trial.start()
@@ -90,7 +90,9 @@ class Runner:
         if self._suite.cold:
             trial.close()
 
-    def _step(self, trial: Trial, doing: str, step: Callable[..., None], *given: object) -> None:
+    def _step(
+        self, trial: CellRunner, doing: str, step: Callable[..., None], *given: object
+    ) -> None:
         with self._progress.step(trial.cell, doing), trial.guarded():
             step(*given)
         resume.save(self._results)

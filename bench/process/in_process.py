@@ -9,15 +9,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from boostbench.host import Host, answer
+from boostbench.host import EngineServer, answer
 from boostbench.process.client import Answer, append, overdue
 
 
-class Lodger:
+class InProcessClient:
     """Stands in for an `EngineProcess`. It has no processes to measure or to kill."""
 
     def __init__(self, log: Path, mask: Callable[[str], str]) -> None:
-        self._host, self._thread = Host(), ThreadPoolExecutor(1)
+        self._host, self._thread = EngineServer(), ThreadPoolExecutor(1)
         self._log = lambda text: append(log, mask(text))
         self._cpus = pa.cpu_count()
 

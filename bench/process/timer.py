@@ -10,15 +10,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from boostbench.base.redact import Mask
-from boostbench.engines.job import Account, Job
+from boostbench.base.redact import Redactor
+from boostbench.engines.job import FitReport, Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.worker import outputs, usage
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import provenance
 from boostbench.process import isolation
 from boostbench.process.client import Answer, CellError, EngineProcess, Environment, append
-from boostbench.process.in_process import Lodger
+from boostbench.process.in_process import InProcessClient
 from boostbench.reports.results import Sample
 from boostbench.scoring.metrics import Array
 from boostbench.scoring.scorer import Scorer
@@ -28,23 +28,28 @@ SPINS = 300
 
 
 @dataclass(frozen=True)
-class Taken:
+class TimedSample:
     """One fit and predict, with its files still in staging."""
 
     job: Job
     sample: Sample
-    account: Account
+    account: FitReport
     prediction: Array
     peak_memory: int | None
 
 
-class Sampler:
+class SampleTimer:
     def __init__(
-        self, settings: Settings, environment: Environment, timeout: float, log: Path, mask: Mask
+        self,
+        settings: Settings,
+        environment: Environment,
+        timeout: float,
+        log: Path,
+        mask: Redactor,
     ) -> None:
         self._settings, self._environment, self._timeout = settings, environment, timeout
         self._log, self._mask = log, mask
-        self._process: EngineProcess | Lodger | None = None
+        self._process: EngineProcess | InProcessClient | None = None
         self._private_network = isolation.possible(settings)
         self.versions: dict[str, str] = {}
         """Those of the engine's environment, once it has started."""
@@ -89,7 +94,7 @@ class Sampler:
         variables = {**self._threading(job), **self._environment.variables}
         environment = replace(self._environment, variables=variables)
         if self._settings.borrows:
-            self._process = Lodger(self._log, self._mask)
+            self._process = InProcessClient(self._log, self._mask)
         else:
             self._process = EngineProcess(environment, self._log, self._mask, private_network)
         settings = self._settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
@@ -99,7 +104,7 @@ class Sampler:
         return seconds
 
     @contextmanager
-    def take(self, job: Job, scorer: Scorer, watch: bool = False) -> Iterator[Taken]:
+    def take(self, job: Job, scorer: Scorer, watch: bool = False) -> Iterator[TimedSample]:
         """Fit and predict in a staging folder of their own. With `watch`, read memory meanwhile."""
         assert self._process is not None
         job = job.model_copy(update={"staging": join(job.staging, uuid.uuid4().hex)})
@@ -110,7 +115,7 @@ class Sampler:
             fit = self._ask("fit").seconds
             predict = self._ask("predict", spent=fit).seconds
         cpu = self._process.cpu_seconds() - cpu
-        account = Account.model_validate(self._ask("account").result)
+        account = FitReport.model_validate(self._ask("account").result)
         if isolation.applies(self._settings):
             network = {"network": "private" if self._private_network else "shared"}
             account = account.model_copy(update={"setup": account.setup | network})
@@ -125,7 +130,7 @@ class Sampler:
         prediction = scorer.check(outputs.get_predictions(job))
         # Arrow would sit on several times the predictions' size while they are scored.
         pa.default_memory_pool().release_unused()
-        yield Taken(job, sample, account, prediction, peak)
+        yield TimedSample(job, sample, account, prediction, peak)
         Staging(job.staging).clear()
 
     def keep(self) -> None:

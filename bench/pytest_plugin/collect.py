@@ -22,7 +22,7 @@ from boostbench.reports.render import console, numbers
 from boostbench.reports.results import Cell, CellKey, Results
 from boostbench.suite import plan, schema
 from boostbench.suite.builtin import SUITES
-from boostbench.tracking.locate import Missing, locate
+from boostbench.tracking.locate import NotFound, locate
 
 PATTERN = "bench_*.toml"
 
@@ -50,7 +50,7 @@ class SuiteFile(pytest.File):
         return (CellTest.from_parent(self, name=cell.name, cell=cell) for cell in cells)
 
     def measure(self, cells: set[CellKey]) -> None:
-        self.results = run.execute(self.suite, only=cells)
+        self.results = run.run_suite(self.suite, only=cells)
         if baselines := self.config.option.benchmark_baseline:
             self.comparison = _compare(baselines, self.results)
             console.render(regression.document(self.comparison), Console())
@@ -188,7 +188,7 @@ def _compare(names: list[str], results: Results) -> Comparison:
     """Judge the results against the baseline of their suite, or else the first one named."""
     try:
         baselines = {name: locate(name, like=results) for name in names}
-    except Missing as error:
+    except NotFound as error:
         return Comparison(
             base=names[0], new=results.name, problem=f"The baseline is missing. {error}"
         )

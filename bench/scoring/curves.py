@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from boostbench.datasets.prepared.reader import Reader
+from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import PartName, Prepared
 from boostbench.engines.job import Job
 from boostbench.engines.libraries import Model, library
@@ -35,7 +35,7 @@ def curves(job: Job, data: Prepared, point: str | None, metric: Metric) -> Curve
 def _curve(
     job: Job, models: dict[int, Model], part: PartName, metric: Metric
 ) -> list[float | None]:
-    units, reader = job.units(), Reader(job.data, part)
+    units, reader = job.units(), PartReader(job.data, part)
     step = -(-job.data.parts[part].rows // MOST_ROWS[part])
     labels: list[Array] = []
     weights: list[Array] = []

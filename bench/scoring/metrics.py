@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.datasets.prepared.schema import Task
+from boostbench.datasets.tasks import TaskName
 from boostbench.errors import InputError, suggest
 
 Array = NDArray[Any]
@@ -114,12 +114,12 @@ MAE = Metric("mae", _mae)
 WAPE = Metric("wape", _wape)
 
 
-def usual(task: Task) -> list[Metric]:
+def usual(task: TaskName) -> list[Metric]:
     """What every cell is scored by. The first decides, unless the workload names another."""
     return [RMSE, MAE, WAPE] if task == "regression" else [AUC, LOGLOSS, RMSE]
 
 
-def named(name: str | None, task: Task, tweedie_power: float) -> Metric:
+def named(name: str | None, task: TaskName, tweedie_power: float) -> Metric:
     further = Metric("tweedie_deviance", partial(_tweedie, tweedie_power))
     known = {m.name: m for m in [*usual(task), further if task == "regression" else PR_AUC]}
     if name is not None and name not in known:

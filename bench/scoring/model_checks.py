@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostbench.datasets.prepared.reader import Reader, Rows
-from boostbench.engines.job import Job, Unit
+from boostbench.datasets.prepared.reader import PartReader, Rows
+from boostbench.engines.job import Job, ModelSpec
 from boostbench.engines.libraries.trees import LEAF, Ensemble, Tree, read
 from boostbench.reports.render import numbers
 from boostbench.scoring.metrics import Array
@@ -37,7 +37,7 @@ PROBE_ROWS = 5_000
 class Pair:
     """One of a cell's models, and the reference's."""
 
-    unit: Unit
+    unit: ModelSpec
     ours: Ensemble
     theirs: Ensemble
 
@@ -77,9 +77,9 @@ def trees_a_round(job: Job) -> int:
 class ModelChecks:
     def __init__(self, job: Job) -> None:
         self._job, self._trees_a_round = job, trees_a_round(job)
-        self._train, self._test = Reader(job.data, "train"), Reader(job.data, "test")
+        self._train, self._test = PartReader(job.data, "train"), PartReader(job.data, "test")
 
-    def model(self, content: bytes, unit: Unit, prediction: Array) -> Ensemble | None:
+    def model(self, content: bytes, unit: ModelSpec, prediction: Array) -> Ensemble | None:
         """None unless the predictions are this model's: an engine may change the features."""
         span = self._job.span("test", unit)[:PROBE_ROWS]
         features, given = self._test.read(span).features, prediction[: len(span)]
@@ -175,7 +175,7 @@ class ModelChecks:
         excess = np.subtract(*np.hstack(ours))
         return bool(excess.mean() > 3 * excess.std() / np.sqrt(len(excess)))
 
-    def _misfits(self, model: Ensemble, unit: Unit) -> list[Array]:
+    def _misfits(self, model: Ensemble, unit: ModelSpec) -> list[Array]:
         """For the first trees, each leaf's misfit to the rows with their weights, and without."""
         data = self._job.data
         trees = model.trees[:: self._trees_a_round][:WEIGHT_ROUNDS]

@@ -6,7 +6,8 @@ from math import isclose
 
 import numpy as np
 
-from boostbench.reports.results import Noise, Parity, Workload
+from boostbench.reports.render import numbers
+from boostbench.reports.results import Noise, Parity, WorkloadRecord
 from boostbench.scoring.metrics import Array
 from boostbench.scoring.model_checks import Evidence
 
@@ -60,7 +61,7 @@ class Distance:
 class Rule:
     """Judges the fits of one workload."""
 
-    workload: Workload
+    workload: WorkloadRecord
     names: Sequence[str] = ("",)
     """Of the models."""
     patience: int = 0

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boostbench.datasets.prepared.reader import Reader
-from boostbench.engines.job import Job, Unit
+from boostbench.datasets.prepared.reader import PartReader
+from boostbench.engines.job import Job, ModelSpec
 from boostbench.engines.worker.outputs import prediction_table
-from boostbench.reports.results import JACKKNIFE_BLOCKS, Metrics, ModelScore, Rows
+from boostbench.reports.results import JACKKNIFE_BLOCKS, Metrics, ModelScore, RowCounts
 from boostbench.scoring import jackknife
 from boostbench.scoring.metrics import Array, Metric
 
@@ -74,7 +74,7 @@ class Scorer:
         return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     def _column(self, name: str) -> Array:
-        whole = Reader(self._job.data, "test").column(name)
+        whole = PartReader(self._job.data, "test").column(name)
         return np.concatenate([whole[span.start : span.stop] for span in self._spans])
 
     def check(self, tables: list[pa.Table]) -> Array:
@@ -124,7 +124,7 @@ class Scorer:
                 if few and stop - start >= JACKKNIFE_BLOCKS:
                     model.jackknife = self.replicates(rows)
         return trained + [
-            ModelScore(name=group.name, rows=Rows(train=0, test=0), reason=group.skipped)
+            ModelScore(name=group.name, rows=RowCounts(train=0, test=0), reason=group.skipped)
             for group in self._job.data.groups
             if group.skipped
         ]
@@ -158,7 +158,7 @@ class Scorer:
                 return max(scores, key=lambda n: sign * scores[n])
         return 0
 
-    def _one(self, unit: Unit, test: Predicted, trees: int | None) -> ModelScore:
+    def _one(self, unit: ModelSpec, test: Predicted, trees: int | None) -> ModelScore:
         metrics, deciding, reason = self._all(test), self._metrics[0].name, None
         counted = test.label if test.weight is None else test.label[test.weight > 0]
         if not len(test.label):
@@ -168,7 +168,7 @@ class Scorer:
         elif metrics[deciding] is None:
             one_class = self._job.data.task != "regression" and len(np.unique(counted)) == 1
             reason = "Its test rows have one class." if one_class else f"It has no {deciding}."
-        rows = Rows(
+        rows = RowCounts(
             train=len(self._job.span("train", unit)),
             valid=len(self._job.span("valid", unit)),
             test=len(test.label),

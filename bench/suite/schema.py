@@ -14,9 +14,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from boostbench.base.config import validated
+from boostbench.base.config import StrictModel, as_list, validated
 from boostbench.datasets.prepared.schema import Prepared
-from boostbench.datasets.spec import DataSpec, Table, as_list
+from boostbench.datasets.spec import DataSpec
 from boostbench.engines.job import LibraryName
 from boostbench.engines.libraries.params import check_common
 from boostbench.engines.registry import ENGINES
@@ -87,7 +87,7 @@ class Workload(DataSpec):
         return super().anchored(folder).model_copy(update=files)
 
 
-class SuiteFile(Table):
+class SuiteFile(StrictModel):
     engines: Annotated[list[str], Listed, Field(min_length=1)] = ["local", "beam", "spark"]
     libraries: Annotated[list[LibraryName], Listed, Field(min_length=1)] = ["xgboost", "lightgbm"]
     workers: Annotated[list[Count], Listed, Field(min_length=1)] = [2]
@@ -187,7 +187,7 @@ def _parse(text: str) -> dict[str, Any]:
         raise
 
 
-class _Sizes(Table):
+class _Sizes(StrictModel):
     rows: Annotated[list[Size], Listed]
 
 

@@ -14,7 +14,9 @@ from boostbench.suite.schema import Suite
 
 
 @contextmanager
-def adapted(suite: Suite, spark: Any, frame: Any, staging: str | Path | None) -> Iterator[Suite]:
+def bind_session(
+    suite: Suite, spark: Any, frame: Any, staging: str | Path | None
+) -> Iterator[Suite]:
     """Spark engines that name no master get the session. A `frame` is the one workload's data."""
     here = not user_session.is_connect(spark) and spark.sparkContext.master.startswith("local")
     given = {"master": LOCAL_SESSION if here else SESSION}
@@ -27,7 +29,7 @@ def adapted(suite: Suite, spark: Any, frame: Any, staging: str | Path | None) ->
     if engines and (reason := session.why_too_many_threads(spark, suite.threads)):
         raise InputError(reason)
     suite = suite.model_copy(update={"engine": suite.engine | engines})
-    with user_session.lending(spark), ExitStack() as stack:
+    with user_session.use_session(spark), ExitStack() as stack:
         if frame is not None:
             [(name, spec)] = suite.workloads.items()
             if spec.rows:

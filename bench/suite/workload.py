@@ -4,14 +4,14 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from boostbench.base.redact import Mask
+from boostbench.base.redact import Redactor
 from boostbench.datasets.prepare import prepare
-from boostbench.datasets.prepared.reader import Reader
+from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import PartName, Prepared
-from boostbench.engines.job import Job, LibraryName, Recipe
+from boostbench.engines.job import Job, LibraryName, TrainParams
 from boostbench.engines.libraries import params
-from boostbench.engines.libraries.native import DIALECTS
-from boostbench.engines.worker.trial_fit import rehearse
+from boostbench.engines.libraries.native import SCHEMAS
+from boostbench.engines.worker.trial_fit import check_params_by_training
 from boostbench.errors import InputError
 from boostbench.reports import results
 from boostbench.scoring import metrics
@@ -26,12 +26,12 @@ Fitted = tuple[str, bytes, int]
 
 
 @dataclass(frozen=True)
-class Work:
+class PreparedWorkload:
     name: str
     size: int | None
     spec: Workload
     data: Prepared
-    recipes: dict[LibraryName, list[Recipe]]
+    recipes: dict[LibraryName, list[TrainParams]]
     metric: metrics.Metric
     curves: dict[Fitted, results.Curves] = field(default_factory=dict)
     """Those already computed, like the entries of `models`, `winners` and `replicates`."""
@@ -63,12 +63,13 @@ class Work:
         library, recipes = next(iter(self.recipes.items()))
         return Job(data=self.data, library=library, recipes=recipes, workers=1, staging="")
 
-    def record(self) -> results.Workload:
-        settings = repr(self.recipes)
+    def record(self) -> results.WorkloadRecord:
+        # The hash is stored, so the name that goes into it is fixed.
+        settings = repr(self.recipes).replace(f"{TrainParams.__name__}(", "Recipe(")
         if self.data.weighted or self.spec.grid:
             # So that no run is resumed whose scores were computed in another way.
             settings += f"scoring {results.SCORING}"
-        return results.Workload(
+        return results.WorkloadRecord(
             name=self.name,
             size=self.size,
             task=self.data.task,
@@ -87,7 +88,7 @@ class Work:
         )
 
 
-def ready(suite: Suite, name: str, size: int | None) -> Work:
+def prepare_workload(suite: Suite, name: str, size: int | None) -> PreparedWorkload:
     """Prepare a workload, and find whatever is wrong with it before an engine starts."""
     spec = suite.workloads[name]
     try:
@@ -98,10 +99,10 @@ def ready(suite: Suite, name: str, size: int | None) -> Work:
         if (models := len(spec.points()) * max(1, len(data.groups))) > MAX_MODELS:
             raise InputError(f"it has {models:,} models; the limit is {MAX_MODELS:,}.")
         each = {library: recipes(spec, data, library) for library in suite.libraries}
-        return Work(name, size, spec, data, each, _metric(suite, spec, data, each))
+        return PreparedWorkload(name, size, spec, data, each, _metric(suite, spec, data, each))
     except InputError as error:
         message = f'{suite.source}: workload "{name}": {error}'
-        raise InputError(Mask({"workloads": suite.table()["workloads"]})(message)) from None
+        raise InputError(Redactor({"workloads": suite.table()["workloads"]})(message)) from None
 
 
 def prepared(spec: Workload, size: int | None = None) -> Prepared:
@@ -116,7 +117,7 @@ def settled(spec: Workload) -> Workload:
         spec = spec.model_copy(update={"split": spec.split.model_copy(update={"valid": valid})})
     # Small counts look like classes, so a regression objective settles the task.
     objectives = [spec.params.get("objective"), *spec.grid.get("objective", [])]
-    objectives += [params.main_names(name, spec.native(name)).get("objective") for name in DIALECTS]
+    objectives += [params.main_names(name, spec.native(name)).get("objective") for name in SCHEMAS]
     if spec.task is None and any(map(params.is_regression, objectives)):
         return spec.model_copy(update={"task": "regression"})
     return spec
@@ -146,11 +147,13 @@ def _check_weights(data: Prepared, spec: Workload) -> None:
     if len(spec.points()) > 1:
         scored["valid"] = "validation"
     for part, word in scored.items():
-        if data.weighted and not any(piece.any() for piece in Reader(data, part).pieces("weight")):
+        if data.weighted and not any(
+            piece.any() for piece in PartReader(data, part).pieces("weight")
+        ):
             raise InputError(f'"{spec.weight}" is 0 in all {word} rows, so none can be scored.')
 
 
-def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[Recipe]:
+def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[TrainParams]:
     native = spec.native(library)
     found = [
         params.recipe(
@@ -166,17 +169,17 @@ def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[Recipe
         for name, point in spec.points().items()
     ]
     if native or spec.grid or "objective" in spec.params:
-        rehearse(library, data, *found)
+        check_params_by_training(library, data, *found)
     if spec.curves and (reason := params.why_no_curves(found[0].params)):
         raise InputError(reason)
     return found
 
 
 def _metric(
-    suite: Suite, spec: Workload, data: Prepared, each: dict[LibraryName, list[Recipe]]
+    suite: Suite, spec: Workload, data: Prepared, each: dict[LibraryName, list[TrainParams]]
 ) -> metrics.Metric:
     if spec.metric and ":" in spec.metric:
-        label = Reader(data, "test").column("label")[:100_000]
+        label = PartReader(data, "test").column("label")[:100_000]
         return metrics.users(spec.metric, suite.folder, label, len(data.classes), data.weighted)
     powers = (recipes[0].params.get("tweedie_variance_power") for recipes in each.values())
     # 1.5 is the default of both libraries.

@@ -8,7 +8,7 @@ from mlflow import MlflowException
 from boostbench.errors import suggest
 from boostbench.reports.results import FILE, Results
 from boostbench.tracking import fields
-from boostbench.tracking.locate import Missing
+from boostbench.tracking.locate import NotFound
 from boostbench.tracking.store import Store, address, connect
 
 
@@ -20,9 +20,9 @@ def by_id(run_id: str) -> Results:
         except MlflowException as error:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
-            raise Missing(f"MLflow at {address()} has no run {run_id}.") from None
+            raise NotFound(f"MLflow at {address()} has no run {run_id}.") from None
         if fields.KIND not in tags:
-            raise Missing(f"MLflow run {run_id} was not logged by boostbench.")
+            raise NotFound(f"MLflow run {run_id} was not logged by boostbench.")
         return _download(store, tags[fields.PARENT] if tags[fields.KIND] == "cell" else run_id)
 
 
@@ -40,7 +40,7 @@ def latest(branch: str, like: Results | None) -> Results:
     what = f'other finished run of "{like.name}"' if like else "finished run"
     known = sorted(filter(None, branches))
     hint = f" {suggest(branch, known)}" if known else ""
-    raise Missing(f'MLflow at {address()} has no {what} on branch "{branch}".{hint}')
+    raise NotFound(f'MLflow at {address()} has no {what} on branch "{branch}".{hint}')
 
 
 def _is_peer(tags: dict[str, str], like: Results) -> bool:
@@ -49,7 +49,7 @@ def _is_peer(tags: dict[str, str], like: Results) -> bool:
 
 def _download(store: Store, run_id: str) -> Results:
     if FILE not in (file.path for file in store.client.list_artifacts(run_id)):
-        raise Missing(f"MLflow run {run_id} lacks its {FILE}. Log it again with `boostbench log`.")
+        raise NotFound(f"MLflow run {run_id} lacks its {FILE}. Log it again with `boostbench log`.")
     with tempfile.TemporaryDirectory() as folder:
         results = Results.load(Path(store.client.download_artifacts(run_id, FILE, folder)))
     results.folder = None

@@ -11,9 +11,9 @@ from statistics import fmean
 import mlflow.entities
 
 from boostbench.reports.analysis.history import Reading, Run
-from boostbench.reports.results import Cell, Results, Workload
+from boostbench.reports.results import Cell, Results, WorkloadRecord
 from boostbench.tracking import fields
-from boostbench.tracking.locate import Missing
+from boostbench.tracking.locate import NotFound
 from boostbench.tracking.store import address, connect
 
 TAG = "boostbench.readings."
@@ -39,10 +39,10 @@ def stored() -> list[Run]:
         parents = list(store.search({fields.KIND: "suite"}))
     if runs := [_run(parent) for parent in reversed(parents) if f"{TAG}0" in parent.data.tags]:
         return runs
-    raise Missing(f"MLflow at {address()} has no runs yet. `boostbench run` logs one.")
+    raise NotFound(f"MLflow at {address()} has no runs yet. `boostbench run` logs one.")
 
 
-def _reading(cell: Cell, workload: Workload) -> Reading:
+def _reading(cell: Cell, workload: WorkloadRecord) -> Reading:
     samples = cell.samples or list(filter(None, [cell.cold]))
     probes = [sample.probe for sample in samples if sample.probe]
     return Reading(

@@ -9,7 +9,7 @@ from boostbench.reports.results import FILE, Results
 BRANCH = "branch:"
 
 
-class Missing(InputError):
+class NotFound(InputError):
     """No results are stored under the name that was asked for."""
 
 
@@ -21,11 +21,11 @@ def locate(name: str, like: Results | None = None) -> Results:
     """
     path = Path(name).expanduser()
     if path.is_dir() and not (path / FILE).exists():
-        raise Missing(f"{name} holds no {FILE}. Name the output folder of one run.")
+        raise NotFound(f"{name} holds no {FILE}. Name the output folder of one run.")
     if path.exists():
         return Results.load(path)
     if not re.fullmatch(rf"{BRANCH}.+|[0-9a-f]{{32}}", name):
-        raise Missing(f"{name}: no such folder or file, and neither a run id nor {BRANCH}NAME.")
+        raise NotFound(f"{name}: no such folder or file, and neither a run id nor {BRANCH}NAME.")
     from boostbench.tracking import fetch
 
     if name.startswith(BRANCH):

@@ -20,7 +20,7 @@ from mlflow.entities import Experiment, Run
 from boostbench.base.redact import redacted, without_secrets
 from boostbench.errors import InputError
 from boostbench.tracking import TrackingError
-from boostbench.tracking.locate import Missing
+from boostbench.tracking.locate import NotFound
 
 EXPERIMENT = "boostbench"
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
@@ -95,7 +95,7 @@ def _reach_database(uri: str, create: bool) -> None:
     url = sqlalchemy.make_url(uri)
     if url.get_backend_name() == "sqlite" and url.database and not Path(url.database).exists():
         if not create:
-            raise Missing(
+            raise NotFound(
                 f"There is no MLflow store at {address()}. "
                 "Log a run first, or set MLFLOW_TRACKING_URI."
             )

@@ -7,23 +7,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from boostbench.datasets import limits
-from boostbench.datasets.prepared.schema import Task
 from boostbench.datasets.spec import Synthetic
 from boostbench.datasets.storage.source import Source
+from boostbench.datasets.tasks import TaskName
 from boostbench.errors import InputError
 
 # In a wider table the other columns are noise, as most columns of wide tables are.
 INFORMATIVE = 32
 
 
-def synthetic_task(shape: Synthetic, task: Task | None) -> Task:
-    implied: Task = "multiclass" if (shape.classes or 2) > 2 else "binary"
+def synthetic_task(shape: Synthetic, task: TaskName | None) -> TaskName:
+    implied: TaskName = "multiclass" if (shape.classes or 2) > 2 else "binary"
     if task and shape.classes and task != implied:
         raise InputError(f'synthetic: classes = {shape.classes} does not fit task = "{task}".')
     return task or implied
 
 
-def synthetic(shape: Synthetic, task: Task) -> Source:
+def synthetic(shape: Synthetic, task: TaskName) -> Source:
     outputs = (shape.classes or 3) if task == "multiclass" else 1
     generator = _Generator(shape, task, outputs)
 
@@ -35,7 +35,7 @@ def synthetic(shape: Synthetic, task: Task) -> Source:
 
 
 class _Generator:
-    def __init__(self, shape: Synthetic, task: Task, outputs: int) -> None:
+    def __init__(self, shape: Synthetic, task: TaskName, outputs: int) -> None:
         self.shape, self.task = shape, task
         self.rows = limits.block_rows(max(shape.features, outputs))
         self.numeric = shape.features - shape.categorical

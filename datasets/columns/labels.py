@@ -18,19 +18,19 @@ from boostbench.datasets.columns.odd_labels import (
     check_stray_labels,
     is_yes_or_no,
 )
-from boostbench.datasets.columns.parsers import Dictionary, Reader
+from boostbench.datasets.columns.parsers import ColumnParser, Dictionary
 from boostbench.datasets.columns.precision import DistinctSample
 from boostbench.datasets.encoding import MISSING_WORDS, Column, Floats, exact, plain, spell
 from boostbench.datasets.names import fold, listed, quoted
-from boostbench.datasets.prepared.schema import Task
 from boostbench.datasets.spec import DataSpec
+from boostbench.datasets.tasks import TaskName
 from boostbench.errors import InputError, suggest
 
 # With fewer float32 values than this across a target, rounding is a large part of a model's error.
 TARGET_STEPS = 256
 
 
-class TargetReader(Reader):
+class TargetParser(ColumnParser):
     """Also counts the target's values, for as long as they could be classes."""
 
     def __init__(self, name: str, inference: Inference) -> None:
@@ -101,7 +101,7 @@ def _canonical(label: str) -> str:
 
 @dataclass(frozen=True)
 class Labels:
-    task: Task
+    task: TaskName
     classes: list[str]
     index: dict[float, int]
     """The class of each value that the reader gave, in the order of those values."""
@@ -116,7 +116,7 @@ class Labels:
         return np.array(list(self.index.values()))[np.searchsorted(list(self.index), values)]
 
 
-def decide_labels(reader: TargetReader, spec: DataSpec) -> Labels:
+def decide_labels(reader: TargetParser, spec: DataSpec) -> Labels:
     name, values = reader.name, sorted(reader.counts)
     for label, code in reader.dictionary.codes.items():
         if spec.classes and code not in reader.counts:
@@ -194,7 +194,7 @@ def _merged(texts: dict[float, str], counts: Counter[float], notes: list[str]) -
     return merged
 
 
-def _task(reader: TargetReader, classes: int, notes: list[str]) -> Task:
+def _task(reader: TargetParser, classes: int, notes: list[str]) -> TaskName:
     if classes == 2:
         return "binary"
     if reader.categorical:
@@ -210,7 +210,7 @@ def _task(reader: TargetReader, classes: int, notes: list[str]) -> Task:
     return "regression"
 
 
-def _check_count(name: str, task: Task, classes: list[str]) -> None:
+def _check_count(name: str, task: TaskName, classes: list[str]) -> None:
     if len(classes) > limits.CLASSES:
         raise InputError(_too_many(name))
     if (task == "binary") != (len(classes) == 2):

@@ -51,7 +51,7 @@ class Dictionary:
         return pa.array(known, pa.float64()).take(cells.indices).to_numpy(zero_copy_only=False)
 
 
-class Reader:
+class ColumnParser:
     """Turns a column into numbers: its values or, for categories, provisional codes."""
 
     def __init__(self, name: str, inference: Inference, *, categorical: bool = False) -> None:
@@ -107,7 +107,7 @@ class Reader:
         return StartAgain()
 
 
-class FeatureReader(Reader):
+class FeatureParser(ColumnParser):
     def __init__(
         self, name: str, inference: Inference, *, categorical: bool, insisted: bool
     ) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.datasets.columns.parsers import FeatureReader
+from boostbench.datasets.columns.parsers import FeatureParser
 from boostbench.datasets.encoding import LARGEST, Column
 from boostbench.datasets.names import counted, fold, listed
 from boostbench.datasets.pipeline.split import TRAIN, Assignment
@@ -46,7 +46,7 @@ def keep_features(assignment: Assignment) -> tuple[list[Kept], list[str]]:
 
 
 def _seen_in_training(
-    assignment: Assignment, readers: dict[str, FeatureReader]
+    assignment: Assignment, readers: dict[str, FeatureParser]
 ) -> dict[str, NDArray[np.bool_]]:
     """Return which codes occur in the training rows; for a number, whether any value does."""
     seen = {key: np.zeros(len(r.dictionary.codes) or 1, bool) for key, r in readers.items()}
@@ -73,7 +73,7 @@ def _coded(key: str, column: Column, texts: list[str], seen: NDArray[np.bool_]) 
     return Kept(key, replace(column, levels=[texts[code] for code in order]), codes)
 
 
-def _warnings(kept: list[Kept], readers: dict[str, FeatureReader]) -> list[str]:
+def _warnings(kept: list[Kept], readers: dict[str, FeatureParser]) -> list[str]:
     notes = []
     for feature in kept:
         reader = readers[feature.staged]

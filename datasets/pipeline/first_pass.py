@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from boostbench.datasets import limits
 from boostbench.datasets.columns.infer import Inference, explain
-from boostbench.datasets.columns.labels import TargetReader
-from boostbench.datasets.columns.parsers import Dictionary, FeatureReader, Reader, StartAgain
+from boostbench.datasets.columns.labels import TargetParser
+from boostbench.datasets.columns.parsers import ColumnParser, Dictionary, FeatureParser, StartAgain
 from boostbench.datasets.columns.roles import Roles, assign_roles
 from boostbench.datasets.encoding import Floats, Unreadable, group_names
 from boostbench.datasets.names import find
@@ -36,17 +36,17 @@ class Stage:
 
     def __init__(self, sources: Sources, roles: Roles, inference: Inference, path: Path) -> None:
         self.sources, self.roles, self.inference, self.path = sources, roles, inference, path
-        self.target = TargetReader(roles.target, inference)
-        self.keys: dict[str, Reader] = {"label": self.target}
+        self.target = TargetParser(roles.target, inference)
+        self.keys: dict[str, ColumnParser] = {"label": self.target}
         for key, name in (("weight", roles.weight), ("time", roles.time)):
             if name is not None:
-                self.keys[key] = Reader(name, inference)
-        self.group_by = [Reader(name, inference, categorical=True) for name in roles.group_by]
+                self.keys[key] = ColumnParser(name, inference)
+        self.group_by = [ColumnParser(name, inference, categorical=True) for name in roles.group_by]
         self.groups = Dictionary(
             limits.GROUPS, f"group_by makes over {limits.GROUPS:,} groups, which is the limit."
         )
         self.features = [
-            FeatureReader(
+            FeatureParser(
                 name,
                 inference,
                 categorical=name in roles.categorical,

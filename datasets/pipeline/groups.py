@@ -14,7 +14,7 @@ from boostbench.datasets.pipeline.split import CODES, OUT, TRAIN, Assignment, gr
 from boostbench.datasets.prepared.schema import Group, PartName
 
 
-class Census:
+class GroupCounts:
     """How many rows each group has in each part. Without groups, all rows are one."""
 
     def __init__(self, assignment: Assignment, labels: Labels) -> None:

@@ -17,7 +17,7 @@ from boostbench.datasets.formats import open_sources
 from boostbench.datasets.names import counted
 from boostbench.datasets.pipeline.features import Kept, keep_features
 from boostbench.datasets.pipeline.first_pass import Block, Stage, staged
-from boostbench.datasets.pipeline.groups import Census, by_group
+from boostbench.datasets.pipeline.groups import GroupCounts, by_group
 from boostbench.datasets.pipeline.split import CODES, Assignment
 from boostbench.datasets.prepared.schema import Feature, PartName, Prepared, fingerprint
 from boostbench.datasets.prepared.writer import PartWriter
@@ -53,11 +53,11 @@ def _build(
     check_precision(stage.target.name, labels, stage.target.distinct)
     assignment = Assignment(stage)
     assignment.split(spec.split, labels, rows)
-    census = Census(assignment, labels)
+    census = GroupCounts(assignment, labels)
     if spec.split.valid_share and census.untrainable.any():
         # Otherwise a validation share could cost a small group its model, and so its test rows.
         assignment.train_on_valid_rows(census.untrainable)
-        census = Census(assignment, labels)
+        census = GroupCounts(assignment, labels)
     parts = _parts(spec.split, census)
     notes = [note for source in sources.values() for note in source.notes]
     notes += labels.notes + assignment.notes + _settle_groups(census) + stage.roles.notes
@@ -81,7 +81,7 @@ def _build(
     )
 
 
-def _parts(split: Split, census: Census) -> list[PartName]:
+def _parts(split: Split, census: GroupCounts) -> list[PartName]:
     """Return the parts that the split asks for, having checked that each has rows."""
     wanted = {"train": True, "valid": split.has_valid, "test": split.test != 0}
     parts = [part for part in CODES if wanted[part]]
@@ -97,7 +97,7 @@ def _parts(split: Split, census: Census) -> list[PartName]:
     return parts
 
 
-def _settle_groups(census: Census) -> list[str]:
+def _settle_groups(census: GroupCounts) -> list[str]:
     skipped = int(census.untrainable[census.order].sum())
     if not skipped:
         return []
@@ -106,7 +106,11 @@ def _settle_groups(census: Census) -> list[str]:
 
 
 def _batches(
-    assignment: Assignment, labels: Labels, census: Census, kept: list[Kept], parts: list[PartName]
+    assignment: Assignment,
+    labels: Labels,
+    census: GroupCounts,
+    kept: list[Kept],
+    parts: list[PartName],
 ) -> Iterator[dict[PartName, pa.RecordBatch]]:
     start, indices = 0, census.indices()
     for codes, block in assignment.blocks("weight", "group", *(f.staged for f in kept)):

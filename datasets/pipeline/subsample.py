@@ -12,7 +12,7 @@ from boostbench.datasets.prepared.schema import Prepared
 from boostbench.datasets.prepared.writer import PartWriter
 
 
-def thin(data: Prepared, seed: int, folder: Path, keep: float = 0.95) -> Prepared:
+def subsample(data: Prepared, seed: int, folder: Path, keep: float = 0.95) -> Prepared:
     """Keep a random share of each group's training rows. The other parts are shared, not copied."""
     train = data.parts["train"]
     spans = [group.spans["train"] for group in data.groups] or [(0, train.rows)]

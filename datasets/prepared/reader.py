@@ -61,7 +61,7 @@ class Rows:
         return here.stop
 
 
-class Reader:
+class PartReader:
     """Touches only the row groups that a range overlaps."""
 
     def __init__(self, data: Prepared, part: PartName, threads: int = 1) -> None:
@@ -117,6 +117,6 @@ class Reader:
         return rows
 
 
-def share(rows: int, rank: int, world: int) -> range:
+def shard(rows: int, rank: int, world: int) -> range:
     """The contiguous rows of one rank. Shares differ by one row at most."""
     return range(rows * rank // world, rows * (rank + 1) // world)

@@ -17,7 +17,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Task = Literal["binary", "multiclass", "regression"]
+from boostbench.datasets.tasks import TASKS, Task, TaskName
+
 PartName = Literal["train", "valid", "test"]
 
 
@@ -52,7 +53,7 @@ class Group(Frozen):
 class Prepared(Frozen):
     fingerprint: str
     """A hash of the rows and their split. The same on any machine, wherever the source lies."""
-    task: Task
+    task: TaskName
     target: str
     classes: list[str] = []
     """The labels as the source spells them, by index. Index 1 of two is the positive class."""
@@ -65,6 +66,16 @@ class Prepared(Frozen):
     """The path of the JSON file that says how raw columns become features and groups."""
     notes: list[str] = []
     """What was left out and why, and what looks wrong, in sentences for the user."""
+
+    @property
+    def kind(self) -> Task:
+        """The task's record."""
+        return TASKS[self.task]
+
+    @property
+    def outputs(self) -> int:
+        """The predictions for a row, which is also the trees in a round."""
+        return len(self.classes) if self.kind.per_class else 1
 
     @property
     def columns(self) -> list[str]:
@@ -80,7 +91,7 @@ class Prepared(Frozen):
         return [self.features[index].name for index in self.categorical]
 
 
-def fingerprint(task: Task, features: list[Feature], digests: object) -> str:
+def fingerprint(task: TaskName, features: list[Feature], digests: object) -> str:
     """Hash all that training sees. `digests` stand for each part's rows."""
     levels = [feature.levels for feature in features]
     return hashlib.sha256(repr((task, levels, digests)).encode()).hexdigest()[:32]

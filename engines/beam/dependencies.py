@@ -12,7 +12,7 @@ from apache_beam.runners.portability.stager import Stager
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from boostbench.datasets.spec import as_list
+from boostbench.base.config import as_list
 from boostbench.engines.driver import wheel
 from boostbench.engines.settings import Settings
 from boostbench.errors import Unavailable

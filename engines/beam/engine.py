@@ -2,13 +2,13 @@
 
 from boostbench.engines.beam import runners
 from boostbench.engines.beam.transforms import OnEachWorker, TrainModel
-from boostbench.engines.driver.distributed import Placing, check_together
+from boostbench.engines.driver.distributed import DistributedEngine, check_distributable
 from boostbench.engines.job import Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.worker import steps
 
 
-class BeamEngine(Placing):
+class BeamEngine(DistributedEngine):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
@@ -16,12 +16,12 @@ class BeamEngine(Placing):
         self._settings = runners.provisioned(self._settings, job)
 
     def start(self, job: Job) -> None:
-        check_together(job)
+        check_distributable(job)
         self._runner = runners.start(self._settings, job, [])
         self.setup = self._runner.setup
 
-    def place(self, task: steps.Task, job: Job) -> None:
-        step = TrainModel(job) if task is steps.fit_together else OnEachWorker(task, job)
+    def place(self, task: steps.WorkerStep, job: Job) -> None:
+        step = TrainModel(job) if task is steps.fit_distributed else OnEachWorker(task, job)
         self._runner.run(lambda pipeline: pipeline | step)
 
     def lost(self) -> str | None:

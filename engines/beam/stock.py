@@ -17,7 +17,7 @@ from boostbench.engines.beam import runners
 from boostbench.engines.beam.transforms import JobFn
 from boostbench.engines.driver import single_node
 from boostbench.engines.driver.distributed import supervise
-from boostbench.engines.job import Account, Job
+from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries import Model, library
 from boostbench.engines.settings import Settings
 from boostbench.engines.worker import outputs
@@ -62,7 +62,7 @@ class BeamRowsEngine:
 
         self._run(job, build)
 
-    def account(self, job: Job, model: None) -> Account:
+    def account(self, job: Job, model: None) -> FitReport:
         alone = not job.many and job.workers > 1
         caveats = [f"One worker trains the model, with {job.cores} threads."] if alone else []
         return single_node.account(job, self._runner.setup, caveats)

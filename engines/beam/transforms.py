@@ -6,7 +6,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.resources import ResourceHint
 
-from boostbench.engines.driver.distributed import check_together
+from boostbench.engines.driver.distributed import check_distributable
 from boostbench.engines.job import Job
 from boostbench.engines.worker import outputs, steps
 
@@ -14,7 +14,7 @@ from boostbench.engines.worker import outputs, steps
 class OnEachWorker(beam.PTransform[Any, Any]):
     """Performs a task once for each rank, and yields the `result`, if there is one."""
 
-    def __init__(self, task: steps.Task, job: Job, result: str | None = None) -> None:
+    def __init__(self, task: steps.WorkerStep, job: Job, result: str | None = None) -> None:
         super().__init__()
         self._task, self._job, self._result = task, job, result
 
@@ -67,13 +67,13 @@ class JobFn(beam.DoFn):
 
 
 class _Perform(JobFn):
-    def __init__(self, task: steps.Task, job: Job, result: str | None) -> None:
+    def __init__(self, task: steps.WorkerStep, job: Job, result: str | None) -> None:
         super().__init__(job)
         self._task, self._result = task, result
 
     def process(self, keyed: Any) -> Any:
         rank, _ = keyed
-        steps.perform(self._task, self.job, rank)
+        steps.run_step(self._task, self.job, rank)
         if rank == 0 and self._result:
             yield self._result
 
@@ -85,5 +85,5 @@ class TrainModel(OnEachWorker):
     """
 
     def __init__(self, job: Job) -> None:
-        check_together(job)
-        super().__init__(steps.fit_together, job, outputs.model_uri(job))
+        check_distributable(job)
+        super().__init__(steps.fit_distributed, job, outputs.model_uri(job))

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.datasets.prepared.reader import Reader
-from boostbench.engines.job import Account, Job
+from boostbench.datasets.prepared.reader import PartReader
+from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries import library
 from boostbench.engines.worker import outputs
 
@@ -17,7 +17,7 @@ def stage_predictions(job: Job, predictions: Any) -> None:
     each = predictions if job.many else [predictions]
     if len(each) != len(units):
         raise ValueError(f"predict returned {len(each)} arrays for {len(units)} models.")
-    rows = Reader(job.data, "test").column("row")
+    rows = PartReader(job.data, "test").column("row")
     tables = []
     for unit, values in zip(units, map(np.asarray, each), strict=True):
         span = job.span("test", unit)
@@ -34,13 +34,13 @@ def stage_predictions(job: Job, predictions: Any) -> None:
     outputs.put_predictions(job, 0, tables)
 
 
-def account(job: Job, model: Any) -> Account:
+def account(job: Job, model: Any) -> FitReport:
     """Where `fit` returned the library's own models, count their trees and keep them."""
     fitted = model if job.many and isinstance(model, list) else [model]
     # An engine that never imported the library cannot have returned one of its models.
     adopted = [library(job.library).adopt(one) for one in fitted if job.library in sys.modules]
     models = [one for one in adopted if one is not None]
     if len(models) != len(job.units()):
-        return Account(caveats=["Its training rows and trees cannot be counted."])
+        return FitReport(caveats=["Its training rows and trees cannot be counted."])
     outputs.put_models(job, 0, [(number, one.dump()) for number, one in enumerate(models)])
-    return Account(trees={number: one.trees for number, one in enumerate(models)})
+    return FitReport(trees={number: one.trees for number, one in enumerate(models)})

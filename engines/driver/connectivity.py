@@ -9,7 +9,7 @@ from boostbench.errors import Unavailable
 SECONDS = 10
 
 
-def reach(what: str, addresses: str, port: int, proxied: bool = False) -> None:
+def check_reachable(what: str, addresses: str, port: int, proxied: bool = False) -> None:
     """Return if any of `host[:port],...` takes a connection.
 
     A client that is `proxied` obeys `https_proxy`, and so may get where this check cannot.

@@ -5,14 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 
-from boostbench.engines.job import Account, Job
+from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.params import why_serial
 from boostbench.engines.worker import steps, usage
 from boostbench.engines.worker.staging import Staging
 from boostbench.errors import Unsupported
 
 
-def check_together(job: Job) -> None:
+def check_distributable(job: Job) -> None:
     """Refuse a model that several ranks cannot train faithfully."""
     if job.many or job.workers == 1:
         return
@@ -44,11 +44,11 @@ def supervise(job: Job, work: Callable[[], object], lost: Callable[[], str | Non
             outcome.result()
 
 
-class Placing(ABC):
+class DistributedEngine(ABC):
     setup: dict[str, str]
 
     @abstractmethod
-    def place(self, task: steps.Task, job: Job) -> None:
+    def place(self, task: steps.WorkerStep, job: Job) -> None:
         """Have each of the job's workers perform the task, and return when all have."""
 
     def lost(self) -> str | None:
@@ -56,15 +56,17 @@ class Placing(ABC):
         return None
 
     def fit(self, job: Job) -> None:
-        self._run(steps.fit_apart if job.many else steps.fit_together, job)
+        self._run(steps.fit_independent if job.many else steps.fit_distributed, job)
 
     def predict(self, job: Job, model: None) -> None:
-        self._run(steps.predict_apart if job.many else steps.predict_together, job)
+        self._run(steps.predict_independent if job.many else steps.predict_distributed, job)
 
-    def account(self, job: Job, model: None) -> Account:
-        fits = steps.reports(job, steps.fit_apart if job.many else steps.fit_together)
-        predicts = steps.reports(job, steps.predict_apart if job.many else steps.predict_together)
-        return Account(
+    def account(self, job: Job, model: None) -> FitReport:
+        fits = steps.reports(job, steps.fit_independent if job.many else steps.fit_distributed)
+        predicts = steps.reports(
+            job, steps.predict_independent if job.many else steps.predict_distributed
+        )
+        return FitReport(
             rows=sum(report.rows for report in fits),
             trees={number: trees for report in fits for number, trees in report.trees.items()},
             ranks=fits,
@@ -73,5 +75,5 @@ class Placing(ABC):
             setup=self.setup,
         )
 
-    def _run(self, task: steps.Task, job: Job) -> None:
+    def _run(self, task: steps.WorkerStep, job: Job) -> None:
         supervise(job, lambda: self.place(task, job), self.lost)

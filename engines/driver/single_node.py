@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from boostbench.datasets.prepared.reader import Rows
-from boostbench.engines.job import Account, Job, Unit
+from boostbench.engines.job import FitReport, Job, ModelSpec
 from boostbench.engines.worker import outputs, steps
 from boostbench.engines.worker.staging import Staging
 
@@ -22,7 +22,7 @@ def validates(job: Job) -> bool:
     return any(recipe.early_stopping for recipe in job.recipes)
 
 
-def by_group(job: Job) -> dict[int | None, list[Unit]]:
+def by_group(job: Job) -> dict[int | None, list[ModelSpec]]:
     """The models that the rows of each group feed."""
     units = defaultdict(list)
     for unit in job.units():
@@ -30,13 +30,13 @@ def by_group(job: Job) -> dict[int | None, list[Unit]]:
     return units
 
 
-def train(job: Job, unit: Unit, rows: Rows, valid: Any, threads: int) -> None:
+def train(job: Job, unit: ModelSpec, rows: Rows, valid: Any, threads: int) -> None:
     """Train one model on rows that a shuffle brought here, and leave it in staging."""
-    tally = steps.Tally()
+    tally = steps.WorkerStats()
     # In the source's order, on which bins and row sampling depend.
     order = np.argsort(rows.row, kind="stable")
     held = np.asarray(valid, bool)[order]
-    model = steps.fit_alone(
+    model = steps.fit_serial(
         job, unit, rows.take(order[~held]), rows.take(order[held]), threads, tally
     )
     outputs.put_models(job, unit.number, [(unit.number, model.dump())])
@@ -44,14 +44,14 @@ def train(job: Job, unit: Unit, rows: Rows, valid: Any, threads: int) -> None:
     Staging(job.staging).put(f"counts/{unit.number}", json.dumps(counts).encode())
 
 
-def account(job: Job, setup: Mapping[str, str], caveats: list[str]) -> Account:
+def account(job: Job, setup: Mapping[str, str], caveats: list[str]) -> FitReport:
     """Add up what `train` counted."""
     staging = Staging(job.staging)
     counts = {
         int(name.removeprefix("counts/")): json.loads(staging.get(name))
         for name in staging.names("counts")
     }
-    return Account(
+    return FitReport(
         rows=sum(count["rows"] for count in counts.values()),
         trees={number: count["trees"] for number, count in counts.items()},
         phases=counts[0]["phases"] if len(counts) == 1 else {},

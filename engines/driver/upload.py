@@ -6,7 +6,7 @@ from boostbench.datasets.prepared.schema import Part, Prepared
 from boostbench.engines.worker.staging import Staging, join
 
 
-def shipped(data: Prepared, location: str, folder: str) -> Prepared:
+def upload_dataset(data: Prepared, location: str, folder: str) -> Prepared:
     """Return the same data in `folder` of the location. What is there already is not sent again."""
     staging = Staging(location)
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from boostbench.datasets.prepared.reader import Matrix, Rows
 from boostbench.datasets.prepared.schema import Prepared
-from boostbench.engines.job import Recipe
+from boostbench.engines.job import TrainParams
 
 SUFFIXES = {"xgboost": ".ubj", "lightgbm": ".txt"}
 
 
 @dataclass(frozen=True)
-class Overview:
+class GlobalStats:
     """What every rank knows of all the training rows."""
 
     rows: int
@@ -40,7 +40,7 @@ class Trainer(Protocol):
     def address(self, host: str, rank: int, world: int) -> AbstractContextManager[str]:
         """Open what peers will connect to, and say where it is."""
 
-    def bin(self, train: Rows, valid: Rows | None, overview: Overview) -> None:
+    def bin(self, train: Rows, valid: Rows | None, overview: GlobalStats) -> None:
         """Take the rows in. Called before the network is joined."""
 
     def boost(self, network: Network | None) -> "Model": ...
@@ -61,7 +61,7 @@ class Model(Protocol):
 class Library(Protocol):
     VERSION: str
 
-    def trainer(self, data: Prepared, recipe: Recipe, threads: int) -> Trainer: ...
+    def trainer(self, data: Prepared, recipe: TrainParams, threads: int) -> Trainer: ...
 
     def load(self, model: bytes, threads: int) -> Model: ...
 

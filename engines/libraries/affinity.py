@@ -9,7 +9,7 @@ from boostbench.engines.libraries import Network
 
 
 @contextmanager
-def kept_apart(network: Network, threads: int) -> Iterator[None]:
+def pin_to_cores(network: Network, threads: int) -> Iterator[None]:
     """Hold this thread, and those that it starts meanwhile, to the rank's share of the cores."""
     world = len(network.addresses)
     with ExitStack() as undo:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.libraries.common_params import COMMON
-from boostbench.engines.libraries.native import DIALECTS
+from boostbench.engines.libraries.native import SCHEMAS
 from boostbench.errors import InputError
 
 
@@ -29,7 +29,7 @@ def effective(
 
     `given` are the user's, in the library's names, and `common` those that came by a common name.
     """
-    dialect = DIALECTS[library]
+    dialect = SCHEMAS[library]
     objective = dialect.objectives[params["objective"]].common
     if "quantile" in common and objective != "quantile":
         raise InputError('`quantile` has no effect without objective = "quantile".')

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from boostbench.datasets.prepared.schema import Task
+from boostbench.datasets.tasks import TaskName
 
 # For each parameter, the values that are accepted and the reason against the others.
 Rules = dict[str, tuple[tuple[Any, ...], str]]
 
 
 class Objective(NamedTuple):
-    task: Task
+    task: TaskName
     link: str
     common: str | None = None
     """Its name in `params`."""
@@ -20,7 +20,7 @@ class Objective(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dialect:
+class ParamSchema:
     title: str
     objectives: dict[str, Objective]
     """The first of each task is its default."""
@@ -151,7 +151,7 @@ _LIGHTGBM_UNUSED = {
     **_only_at("early stopping counts any gain, in both libraries", early_stopping_min_delta=0),
 }
 
-XGBOOST = Dialect(
+XGBOOST = ParamSchema(
     title="XGBoost",
     objectives={
         "binary:logistic": Objective("binary", "logistic"),
@@ -203,7 +203,7 @@ XGBOOST = Dialect(
     serial={},
 )
 
-LIGHTGBM = Dialect(
+LIGHTGBM = ParamSchema(
     title="LightGBM",
     objectives={
         "binary": Objective("binary", "logistic"),
@@ -279,4 +279,4 @@ LIGHTGBM = Dialect(
     },
 )
 
-DIALECTS = {"xgboost": XGBOOST, "lightgbm": LIGHTGBM}
+SCHEMAS = {"xgboost": XGBOOST, "lightgbm": LIGHTGBM}

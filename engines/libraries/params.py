@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.datasets.prepared.reader import Reader
+from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import Prepared
-from boostbench.engines.job import Recipe
+from boostbench.engines.job import TrainParams
 from boostbench.engines.libraries.common_params import COMMON
 from boostbench.engines.libraries.effects import effective
-from boostbench.engines.libraries.native import DIALECTS, XGBOOST, Dialect, Rules
+from boostbench.engines.libraries.native import SCHEMAS, XGBOOST, ParamSchema, Rules
 from boostbench.engines.libraries.weights import SMALL, weights_of
 from boostbench.errors import InputError, suggest
 
@@ -44,14 +44,14 @@ def check_common(params: Mapping[str, Any]) -> None:
 
 def main_names(library: str, native: Mapping[str, Any]) -> Params:
     """Spell a library's own parameters one way, and refuse what no engine can be given."""
-    dialect = DIALECTS[library]
+    dialect = SCHEMAS[library]
     params = _renamed(dialect, native)
     if reason := _objection(dialect.refused, params):
         raise InputError(f"{dialect.title}: {reason}")
     return {name: value for name, value in params.items() if name not in dialect.ignored}
 
 
-def _renamed(dialect: Dialect, native: Mapping[str, Any]) -> Params:
+def _renamed(dialect: ParamSchema, native: Mapping[str, Any]) -> Params:
     aliases = dialect.aliases() if native else {}
     params: Params = {}
     for name, value in native.items():
@@ -79,12 +79,12 @@ def recipe(
     name: str | None = None,
     as_it_is: bool = False,
     metric: str = "",
-) -> Recipe:
+) -> TrainParams:
     """Translate. The library's own names win over the common ones, and a grid's point over both.
 
     With `as_it_is`, what is not given keeps the library's default and not ours.
     """
-    dialect = DIALECTS[library]
+    dialect = SCHEMAS[library]
     if not as_it_is and (reason := _objection(dialect.managed, _renamed(dialect, native))):
         raise InputError(f"{dialect.title}: {reason}")
     own = main_names(library, native)
@@ -108,7 +108,7 @@ def recipe(
         implied = _xgboost_implied(params, common)
     else:
         implied = _lightgbm_implied(params, common, data, as_it_is)
-    return Recipe(
+    return TrainParams(
         name=name,
         params=effective(library, dialect.fixed | implied | params, given, common, data, metric),
         rounds=rounds,
@@ -120,7 +120,7 @@ def recipe(
 def is_regression(objective: object) -> bool:
     return any(
         objective in (name, known.common) or dialect.objective_aliases.get(str(objective)) == name
-        for dialect in DIALECTS.values()
+        for dialect in SCHEMAS.values()
         for name, known in dialect.objectives.items()
         if known.task == "regression" and objective is not None
     )
@@ -128,7 +128,7 @@ def is_regression(objective: object) -> bool:
 
 def why_serial(library: str, params: Params) -> str | None:
     """The reason why ranks cannot train this model together and get the same one."""
-    dialect = DIALECTS[library]
+    dialect = SCHEMAS[library]
     if not dialect.objectives[params["objective"]].by_sums:
         return (
             f'With "{params["objective"]}", {dialect.title} averages each worker\'s own quantiles '
@@ -184,7 +184,7 @@ def _defaults(
         defaults["min_sum_hessian_in_leaf"] = _steady_leaf(data, weight)
     # A file stands for a model that the user has, so it keeps its defaults unless they ruin it.
     if weight != 1 and (not as_it_is or weight < SMALL):
-        for name, default in DIALECTS[library].weighted.items():
+        for name, default in SCHEMAS[library].weighted.items():
             defaults[name] = _times(defaults.get(name, default), weight)
     return defaults
 
@@ -201,7 +201,7 @@ def _count_classes(params: Params, data: Prepared) -> None:
 
 
 def _early_stopping(
-    dialect: Dialect, params: Params, data: Prepared, metric: str, as_it_is: bool
+    dialect: ParamSchema, params: Params, data: Prepared, metric: str, as_it_is: bool
 ) -> int | None:
     """Take the patience out of `params`, and leave there the one metric that it follows."""
     patience = params.pop(dialect.early_stopping, 0)
@@ -259,7 +259,7 @@ def _steady_leaf(data: Prepared, typical_weight: float) -> int:
         return 1
     hessians, floors = [40, 400, 2_500], [1, 10, 25]
     counts, hessian = np.zeros(len(data.classes)), 0.0
-    reader = Reader(data, "train")
+    reader = PartReader(data, "train")
     weights = reader.pieces("weight") if data.weighted else repeat(None)
     for label, weight in zip(reader.pieces("label"), weights, strict=False):
         counts += np.bincount(label.astype(np.intp), weight, len(counts)) / typical_weight
@@ -271,7 +271,7 @@ def _steady_leaf(data: Prepared, typical_weight: float) -> int:
     return round(float(np.interp(hessian, hessians, floors)))
 
 
-def _objective(dialect: Dialect, data: Prepared, given: str | None) -> str:
+def _objective(dialect: ParamSchema, data: Prepared, given: str | None) -> str:
     fitting = {name: o for name, o in dialect.objectives.items() if o.task == data.task}
     if given is None:
         return next(iter(fitting))

@@ -18,7 +18,7 @@ LINKS: dict[str, Callable[[Array], Array]] = {
 ROUNDS_AT_ONCE = 50
 
 
-def stages(
+def staged_predict(
     first: Array,
     rounds: int,
     leaves: Callable[[int, int], Array],

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.datasets.prepared.reader import Reader
+from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.errors import InputError
 
@@ -65,7 +65,7 @@ def _sample(start: int, stop: int, most: int) -> NDArray[np.int64]:
 
 def _read(data: Prepared, name: str, positions: NDArray[np.int64]) -> NDArray[np.float64]:
     found, at = [], 0
-    for piece in Reader(data, "train").pieces(name):
+    for piece in PartReader(data, "train").pieces(name):
         first, last = np.searchsorted(positions, [at, at + len(piece)])
         found.append(piece[positions[first:last] - at])
         at += len(piece)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from boostbench.engines.driver.distributed import check_together
+from boostbench.engines.driver.distributed import check_distributable
 from boostbench.engines.job import Job
 from boostbench.engines.spark.user_session import is_connect
 from boostbench.engines.worker import outputs, steps
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 def train_model(spark: "SparkSession", job: Job) -> str:
     """Train one model in a barrier stage of `job.workers` tasks, and return its file's URI."""
-    check_together(job)
-    perform(spark, steps.fit_together, job, barrier=True)
+    check_distributable(job)
+    perform(spark, steps.fit_distributed, job, barrier=True)
     return outputs.model_uri(job)
 
 
-def perform(spark: "SparkSession", task: steps.Task, job: Job, barrier: bool = False) -> None:
-    on_each_worker(spark, partial(steps.perform, task, job), job.workers, barrier)
+def perform(spark: "SparkSession", task: steps.WorkerStep, job: Job, barrier: bool = False) -> None:
+    on_each_worker(spark, partial(steps.run_step, task, job), job.workers, barrier)
 
 
 def on_each_worker(

@@ -4,7 +4,7 @@ import re
 import time
 from functools import partial
 
-from boostbench.engines.driver.distributed import Placing, check_together, supervise
+from boostbench.engines.driver.distributed import DistributedEngine, check_distributable, supervise
 from boostbench.engines.job import Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.spark import barrier, session, user_session
@@ -12,12 +12,12 @@ from boostbench.engines.worker import steps
 from boostbench.errors import Unavailable
 
 
-class SparkEngine(Placing):
+class SparkEngine(DistributedEngine):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
     def provision(self, job: Job) -> None:
-        check_together(job)
+        check_distributable(job)
         session.provide(self._settings)
 
     def start(self, job: Job) -> None:
@@ -38,7 +38,9 @@ class SparkEngine(Placing):
     def rouse(self, job: Job) -> None:
         session.mark(self._settings, self._spark)
         try:
-            barrier.on_each_worker(self._spark, partial(steps.warm, job.library), job.workers, True)
+            barrier.on_each_worker(
+                self._spark, partial(steps.preload, job.library), job.workers, True
+            )
         except Exception as error:
             if not (missing := re.search(r"No module named '(\w+)", str(error))):
                 raise
@@ -47,9 +49,9 @@ class SparkEngine(Placing):
                 "environment that has it as `spark.pyspark.python` in the engine's conf."
             ) from error
 
-    def place(self, task: steps.Task, job: Job) -> None:
+    def place(self, task: steps.WorkerStep, job: Job) -> None:
         session.mark(self._settings, self._spark)
-        if task is steps.fit_together:
+        if task is steps.fit_distributed:
             barrier.train_model(self._spark, job)
         else:
             barrier.perform(self._spark, task, job)

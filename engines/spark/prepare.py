@@ -21,8 +21,8 @@ from pyspark import TaskContext
 
 from boostbench.datasets import limits
 from boostbench.datasets.columns.infer import Inference
-from boostbench.datasets.columns.labels import TargetReader, check_precision, decide_labels
-from boostbench.datasets.columns.parsers import FeatureReader, Reader
+from boostbench.datasets.columns.labels import TargetParser, check_precision, decide_labels
+from boostbench.datasets.columns.parsers import ColumnParser, FeatureParser
 from boostbench.datasets.columns.precision import DistinctSample
 from boostbench.datasets.columns.roles import Roles, assign_roles
 from boostbench.datasets.encoding import Column, Encoding, Unreadable
@@ -106,7 +106,7 @@ class _Preparation:
         self._sample = next(in_blocks(tables, limits.block_rows(len(roles.needed))))
         targets = sum((partition.targets for partition in self._partitions), Counter[object]())
         raw = pa.array(list(targets), self._sample[roles.target].type)
-        target = TargetReader(roles.target, self._inference)
+        target = TargetParser(roles.target, self._inference)
         numbers = target.read(pa.chunked_array([raw]), np.array(list(targets.values()), np.int64))
         labels = decide_labels(target, self._spec)
         assert target.column is not None
@@ -129,14 +129,14 @@ class _Preparation:
     def _weight(self) -> Column | None:
         if (name := self._roles.weight) is None:
             return None
-        (reader := Reader(name, self._inference)).read(self._cells(name))
+        (reader := ColumnParser(name, self._inference)).read(self._cells(name))
         if reader.column is None or reader.categorical:
             raise InputError(f'the weight column "{name}" holds no numbers.')
         return reader.column
 
     def _feature(self, name: str) -> Column | None:
         categorical, insisted = name in self._roles.categorical, name in self._roles.insisted
-        reader = FeatureReader(name, self._inference, categorical=categorical, insisted=insisted)
+        reader = FeatureParser(name, self._inference, categorical=categorical, insisted=insisted)
         reader.feature(self._cells(name))
         if reader.column is None or reader.left_out:
             self._notes.append(f'Left out "{name}": {reader.left_out or "it is empty"}.')

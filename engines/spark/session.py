@@ -15,7 +15,7 @@ from pyspark.sql import SparkSession
 
 from boostbench.base import cache
 from boostbench.engines.driver import wheel
-from boostbench.engines.driver.connectivity import reach
+from boostbench.engines.driver.connectivity import check_reachable
 from boostbench.engines.job import Job
 from boostbench.engines.settings import Scalar, Settings
 from boostbench.engines.spark import java, user_session
@@ -97,7 +97,7 @@ def _connects(settings: Settings) -> bool:
 
 def _connected(settings: Settings, extra: Mapping[str, Scalar]) -> SparkSession:
     master = str(settings.master)
-    reach("Spark Connect", master.split("/")[2], 15002, proxied=True)
+    check_reachable("Spark Connect", master.split("/")[2], 15002, proxied=True)
     try:
         return SparkSession.builder.remote(master).config(map={**extra, **settings.conf}).create()
     except ImportError as error:
@@ -135,7 +135,7 @@ def on_a_cluster(settings: Settings, job: Job) -> dict[str, Scalar]:
     if kind == "yarn" and not {"HADOOP_CONF_DIR", "YARN_CONF_DIR"} & os.environ.keys():
         raise Unavailable("YARN needs HADOOP_CONF_DIR to name the cluster's configuration.")
     if kind == "spark":
-        reach("Spark's master", address, 7077)
+        check_reachable("Spark's master", address, 7077)
     cores = int(settings.conf.get("spark.executor.cores", job.threads))
     executors = -(-job.workers // max(cores // job.threads, 1))
     size = {"spark.cores.max": executors * cores, "spark.executor.instances": executors}

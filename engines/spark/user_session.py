@@ -12,7 +12,7 @@ _lent: list[Any] = []
 
 
 @contextmanager
-def lending(spark: Any) -> Iterator[None]:
+def use_session(spark: Any) -> Iterator[None]:
     if _lent:
         raise InputError("Another run in this process is using a Spark session.")
     _lent.append(spark)

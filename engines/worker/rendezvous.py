@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from boostbench.datasets.prepared.reader import Rows
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import Job
-from boostbench.engines.libraries import Overview
+from boostbench.engines.libraries import GlobalStats
 from boostbench.engines.worker.staging import Staging
 
 
 @dataclass(frozen=True)
-class Offer:
+class RankInfo:
     """What one rank brings."""
 
     address: str
@@ -51,7 +51,7 @@ def own_host(job: Job) -> str:
     return outward[0] if outward else "127.0.0.1"
 
 
-def draw(rows: Rows, span: range, of: int, size: int) -> Rows:
+def bin_sample_rows(rows: Rows, span: range, of: int, size: int) -> Rows:
     """Those of `rows` that belong to the common sample, which no sharding can change."""
     if of <= size:
         return rows
@@ -67,11 +67,11 @@ def totals(data: Prepared, rows: Rows) -> list[float]:
     return [float(weight.sum()), float((weight * rows.label).sum())]
 
 
-def meet(job: Job, rank: int, offer: Offer) -> tuple[list[str], Overview]:
+def exchange(job: Job, rank: int, offer: RankInfo) -> tuple[list[str], GlobalStats]:
     """Return every rank's address, and the same overview of the training rows as they get."""
     rows = job.data.parts["train"].rows
     if job.workers == 1:
-        return [offer.address], Overview(rows, offer.sample, offer.totals)
+        return [offer.address], GlobalStats(rows, offer.sample, offer.totals)
     staging = Staging(job.staging)
     if f"meet/{rank}" in staging.names("meet"):
         raise RuntimeError(
@@ -91,7 +91,7 @@ def meet(job: Job, rank: int, offer: Offer) -> tuple[list[str], Overview]:
         for peer in range(job.workers)
     ]
     addresses, sums = zip(*(json.loads(b.schema.metadata[b"offer"]) for b in batches), strict=True)
-    return list(addresses), Overview(rows, _unpacked(batches), np.sum(sums, axis=0).tolist())
+    return list(addresses), GlobalStats(rows, _unpacked(batches), np.sum(sums, axis=0).tolist())
 
 
 def _packed(rows: Rows) -> pa.RecordBatch:

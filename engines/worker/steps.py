@@ -14,10 +14,10 @@ from contextlib import contextmanager, nullcontext
 
 import pyarrow as pa
 
-from boostbench.datasets.prepared.reader import Reader, Rows, share
+from boostbench.datasets.prepared.reader import PartReader, Rows, shard
 from boostbench.datasets.prepared.schema import PartName
-from boostbench.engines.job import Job, RankReport, Unit
-from boostbench.engines.libraries import Model, Network, Overview, library
+from boostbench.engines.job import Job, ModelSpec, RankReport
+from boostbench.engines.libraries import GlobalStats, Model, Network, library
 from boostbench.engines.worker import outputs, rendezvous, usage
 from boostbench.engines.worker.staging import Staging
 
@@ -27,7 +27,7 @@ PREDICT_ROWS = 2**17
 ROUND_OVERHEAD_ROWS = 2_000
 
 
-class Tally:
+class WorkerStats:
     """What a worker counts as it goes."""
 
     def __init__(self) -> None:
@@ -42,25 +42,25 @@ class Tally:
         self.phases[name] += time.perf_counter() - began
 
 
-Task = Callable[[Job, int, Tally], None]
+WorkerStep = Callable[[Job, int, WorkerStats], None]
 
 
-def fit_together(job: Job, rank: int, tally: Tally) -> None:
+def fit_distributed(job: Job, rank: int, tally: WorkerStats) -> None:
     """Train one model with the other ranks, on this rank's share of the rows."""
     recipe, rows = job.recipes[0], job.data.parts["train"].rows
-    span = share(rows, rank, job.workers)
+    span = shard(rows, rank, job.workers)
     trainer = library(job.library).trainer(job.data, recipe, job.threads)
     with tally.phase("read"):
-        train = Reader(job.data, "train", job.threads).read(span)
+        train = PartReader(job.data, "train", job.threads).read(span)
         # Every rank judges all the validation rows, and so all stop at the same round.
         valid = job.read("valid") if recipe.early_stopping else None
     alone = job.workers == 1
     host = rendezvous.own_host(job)
     with nullcontext("") if alone else trainer.address(host, rank, job.workers) as address:
         with tally.phase("meet"):
-            sample = rendezvous.draw(train, span, rows, recipe.bin_sample)
-            offer = rendezvous.Offer(address, sample, rendezvous.totals(job.data, train))
-            addresses, overview = rendezvous.meet(job, rank, offer)
+            sample = rendezvous.bin_sample_rows(train, span, rows, recipe.bin_sample)
+            offer = rendezvous.RankInfo(address, sample, rendezvous.totals(job.data, train))
+            addresses, overview = rendezvous.exchange(job, rank, offer)
         with tally.phase("bin"):
             # Before joining the network: inside it, each rank would bin only its own rows.
             trainer.bin(train, valid, overview)
@@ -75,33 +75,33 @@ def fit_together(job: Job, rank: int, tally: Tally) -> None:
     tally.rows, tally.trees[0] = len(span), model.trees
 
 
-def predict_together(job: Job, rank: int, tally: Tally) -> None:
+def predict_distributed(job: Job, rank: int, tally: WorkerStats) -> None:
     [(_, content)] = outputs.get_models(job)
     model = library(job.library).load(content, job.threads)
-    span = share(job.data.parts["test"].rows, rank, job.workers)
-    reader = Reader(job.data, "test", job.threads)
+    span = shard(job.data.parts["test"].rows, rank, job.workers)
+    reader = PartReader(job.data, "test", job.threads)
     outputs.put_predictions(job, rank, _predictions(model, reader, span, 0))
     tally.rows = len(span)
 
 
-def fit_apart(job: Job, rank: int, tally: Tally) -> None:
+def fit_independent(job: Job, rank: int, tally: WorkerStats) -> None:
     """Train this worker's share of many models."""
     parts: tuple[PartName, ...] = ("train", "valid")
-    readers = {part: Reader(job.data, part, job.threads) for part in parts}
+    readers = {part: PartReader(job.data, part, job.threads) for part in parts}
 
     def models() -> Iterator[tuple[int, bytes]]:
-        for unit in deal(job)[rank]:
+        for unit in assign_models(job)[rank]:
             with tally.phase("read"):
                 train, valid = (readers[part].read(job.span(part, unit)) for part in parts)
-            model = fit_alone(job, unit, train, valid, job.threads, tally)
+            model = fit_serial(job, unit, train, valid, job.threads, tally)
             with tally.phase("save"):
                 yield unit.number, model.dump()
 
     outputs.put_models(job, rank, models())
 
 
-def predict_apart(job: Job, rank: int, tally: Tally) -> None:
-    units, reader = job.units(), Reader(job.data, "test", job.threads)
+def predict_independent(job: Job, rank: int, tally: WorkerStats) -> None:
+    units, reader = job.units(), PartReader(job.data, "test", job.threads)
     tables: list[pa.Table] = []
     for number, content in outputs.get_models(job, rank):
         span = job.span("test", units[number])
@@ -112,12 +112,16 @@ def predict_apart(job: Job, rank: int, tally: Tally) -> None:
     outputs.put_predictions(job, rank, tables)
 
 
-def fit_alone(job: Job, unit: Unit, train: Rows, valid: Rows, threads: int, tally: Tally) -> Model:
+def fit_serial(
+    job: Job, unit: ModelSpec, train: Rows, valid: Rows, threads: int, tally: WorkerStats
+) -> Model:
     """Train one model on rows that are all in this process."""
     trainer = library(job.library).trainer(job.data, unit.recipe, threads)
     with tally.phase("bin"):
-        sample = rendezvous.draw(train, range(len(train)), len(train), unit.recipe.bin_sample)
-        overview = Overview(len(train), sample, rendezvous.totals(job.data, train))
+        sample = rendezvous.bin_sample_rows(
+            train, range(len(train)), len(train), unit.recipe.bin_sample
+        )
+        overview = GlobalStats(len(train), sample, rendezvous.totals(job.data, train))
         trainer.bin(train, valid if unit.recipe.early_stopping and len(valid) else None, overview)
     with tally.phase("boost"):
         model = trainer.boost(None)
@@ -126,15 +130,15 @@ def fit_alone(job: Job, unit: Unit, train: Rows, valid: Rows, threads: int, tall
     return model
 
 
-def deal(job: Job) -> list[list[Unit]]:
+def assign_models(job: Job) -> list[list[ModelSpec]]:
     """Share many models out: the largest first, each to the worker with the least work so far."""
 
-    def cost(unit: Unit) -> int:
+    def cost(unit: ModelSpec) -> int:
         depth = max(unit.recipe.params.get("max_depth", 6), 1)
         return (len(job.span("train", unit)) + ROUND_OVERHEAD_ROWS) * unit.recipe.rounds * depth
 
     loads = [(0, rank) for rank in range(job.workers)]
-    hands: list[list[Unit]] = [[] for _ in loads]
+    hands: list[list[ModelSpec]] = [[] for _ in loads]
     for unit in sorted(job.units(), key=cost, reverse=True):
         load, rank = loads[0]
         hands[rank].append(unit)
@@ -143,26 +147,26 @@ def deal(job: Job) -> list[list[Unit]]:
     return [sorted(hand, key=lambda unit: unit.group or 0) for hand in hands]
 
 
-def _predictions(model: Model, reader: Reader, span: range, number: int) -> Iterator[pa.Table]:
+def _predictions(model: Model, reader: PartReader, span: range, number: int) -> Iterator[pa.Table]:
     for start in range(0, len(span), PREDICT_ROWS):
         rows = reader.read(span[start : start + PREDICT_ROWS])
         yield outputs.prediction_table(rows.row, model.predict(rows.features), number)
 
 
-def warm(name: str, rank: int) -> None:
+def preload(name: str, rank: int) -> None:
     """Pay for a worker's imports."""
     library(name)
     # PySpark collects garbage after each task, and would go through all those modules each time.
     gc.freeze()
 
 
-def perform(task: Task, job: Job, rank: int) -> None:
+def run_step(task: WorkerStep, job: Job, rank: int) -> None:
     """Do one worker's part, and leave its report or its error in staging."""
     staging, name = Staging(job.staging), f"reports/{task.__name__}-{rank}"
     # A runner may repeat a bundle that had finished.
     if name in staging.names("reports"):
         return
-    tally = Tally()
+    tally = WorkerStats()
     try:
         with usage.measured() as used:
             task(job, rank, tally)
@@ -186,7 +190,7 @@ def perform(task: Task, job: Job, rank: int) -> None:
     staging.put(name, report.model_dump_json().encode())
 
 
-def reports(job: Job, task: Task) -> list[RankReport]:
+def reports(job: Job, task: WorkerStep) -> list[RankReport]:
     staging = Staging(job.staging)
     names = [n for n in staging.names("reports") if n.startswith(f"reports/{task.__name__}-")]
     found = [RankReport.model_validate_json(staging.get(name)) for name in names]

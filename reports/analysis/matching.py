@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from boostbench.reports.analysis.ranking import described
+from boostbench.reports.analysis.ranking import workload_of
 from boostbench.reports.results import Cell, Parity, Results
 
 
@@ -27,7 +27,7 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class CrossRunParity:
     """How alike the two models of a match are."""
 
     match: Match
@@ -54,8 +54,8 @@ def matches(runs: Sequence[Run]) -> list[Match]:
 
 
 def same_data(run: Run, cell: Cell, base_run: Run, base: Cell) -> bool:
-    fingerprint = described(run.results, cell).fingerprint
-    return bool(fingerprint) and fingerprint == described(base_run.results, base).fingerprint
+    fingerprint = workload_of(run.results, cell).fingerprint
+    return bool(fingerprint) and fingerprint == workload_of(base_run.results, base).fingerprint
 
 
 def _match(run: Run, cell: Cell, base_run: Run) -> Match | None:

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.render import numbers
-from boostbench.reports.results import FAST, STOCK, Cell, Results, Workload
+from boostbench.reports.results import FAST, STOCK, Cell, Results, WorkloadRecord
 
 Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranking:
     """Two or more cells that may be ranked, the one with the least mean time first."""
 
     cells: Sequence[Cell]
@@ -40,15 +40,15 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Lineup:
+class ComparisonGroup:
     """The engines on one workload, library and worker count."""
 
-    workload: Workload
+    workload: WorkloadRecord
     cells: Sequence[Cell]
     reference: Cell | None
     plain: Cell | None
     """The `local` cell that an engine has to beat."""
-    heat: str
+    sample_mode: str
 
     @property
     def title(self) -> str:
@@ -61,9 +61,9 @@ class Lineup:
     def ranked(self) -> list[Cell]:
         return sorted(filter(may_win, self.cells), key=lambda cell: ratios.warm(cell).mean)
 
-    def contest(self, families: Sequence[str] | None = None) -> Contest | None:
+    def contest(self, families: Sequence[str] | None = None) -> Ranking | None:
         cells = [cell for cell in self.ranked if families is None or cell.family in families]
-        return Contest(cells) if len(cells) > 1 else None
+        return Ranking(cells) if len(cells) > 1 else None
 
     @cached_property
     def gains(self) -> list[tuple[Cell, ratios.Ratio]]:
@@ -80,14 +80,14 @@ class Lineup:
         return ratios.ratio(cell, self.reference) if both else None
 
 
-def lineups(results: Results) -> list[Lineup]:
+def comparison_groups(results: Results) -> list[ComparisonGroup]:
     found = []
     for peers in grouped(results.cells, lambda cell: cell.key[:3]):
         for cells in grouped(peers, lambda cell: cell.workers):
             reference = next((c for c in cells if c.engine == results.reference), None)
             plain = _plain(results, cells, peers)
-            workload = described(results, cells[0])
-            found.append(Lineup(workload, cells, reference, plain, heat(results)))
+            workload = workload_of(results, cells[0])
+            found.append(ComparisonGroup(workload, cells, reference, plain, sample_mode(results)))
     return found
 
 
@@ -98,10 +98,10 @@ def _plain(results: Results, cells: Sequence[Cell], peers: Sequence[Cell]) -> Ce
 
     # Nobody gives the library more threads than cores, so to beat that would show nothing.
     own = best(cells)
-    return best(peers) if own and crowded(results, own) else own
+    return best(peers) if own and oversubscribed(results, own) else own
 
 
-def heat(results: Results) -> str:
+def sample_mode(results: Results) -> str:
     """What the repeated samples are: `run --cold` gives each a fresh process."""
     return "cold" if results.suite.get("cold") else "warm"
 
@@ -114,7 +114,7 @@ def verdict(cell: Cell) -> str | None:
     return cell.parity.verdict if cell.parity else None
 
 
-def crowded(results: Results, cell: Cell) -> bool:
+def oversubscribed(results: Results, cell: Cell) -> bool:
     """Whether the cell ran more threads than this machine has cores."""
     cores = results.hardware.cores if results.hardware else None
     return cores is not None and not cell.remote and cell.workers * cell.threads > cores
@@ -125,13 +125,13 @@ def scored(metrics: dict[str, float | None], name: str) -> float | None:
     return found if found is not None and isfinite(found) else None
 
 
-def described(results: Results, cell: Cell) -> Workload:
+def workload_of(results: Results, cell: Cell) -> WorkloadRecord:
     """The cell's workload. A record need hold no more than its cells."""
     try:
         return results.workload_of(cell)
     except StopIteration:
         auc = any("auc" in c.metrics for c in results.cells if c.workload == cell.workload)
-        return Workload(
+        return WorkloadRecord(
             name=cell.workload,
             size=cell.size,
             task="binary" if auc else "regression",

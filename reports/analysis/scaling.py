@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import Lineup, grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup, grouped
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell
 
@@ -59,7 +59,7 @@ def fit(sizes: Sequence[float], times: Sequence[float]) -> Line:
     return Line(float(fixed), float(per_row))
 
 
-def growths(lineups: Sequence[Lineup]) -> list[Growth]:
+def growths(lineups: Sequence[ComparisonGroup]) -> list[Growth]:
     entries = [(cell, lineup) for lineup in lineups for cell in lineup.ranked if rows(cell)]
     found = []
     for series in grouped(entries, lambda entry: (entry[0].workload, *entry[0].key[2:])):
@@ -68,7 +68,7 @@ def growths(lineups: Sequence[Lineup]) -> list[Growth]:
     return found
 
 
-def _growth(series: Sequence[tuple[Cell, Lineup]]) -> Growth:
+def _growth(series: Sequence[tuple[Cell, ComparisonGroup]]) -> Growth:
     cells = [cell for cell, _ in series]
     line = _line(cells)
     duels = [
@@ -92,7 +92,7 @@ def _line(cells: Sequence[Cell]) -> Line:
     return fit([rows(cell) for cell in cells], [ratios.warm(cell).mean for cell in cells])
 
 
-def sentences(lineups: Sequence[Lineup]) -> list[str]:
+def sentences(lineups: Sequence[ComparisonGroup]) -> list[str]:
     """Name the sizes from which engines win. Nothing is extrapolated."""
     said = []
     for series in grouped(growths(lineups), lambda growth: growth.cells[0].engine):

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from boostbench.reports.analysis import ratios, scaling
 from boostbench.reports.analysis.ranking import (
-    Lineup,
+    ComparisonGroup,
     cell_title,
-    crowded,
-    described,
-    heat,
-    lineups,
+    comparison_groups,
+    oversubscribed,
+    sample_mode,
     scored,
     verdict,
+    workload_of,
 )
 from boostbench.reports.components import speed_sentences, table_values
 from boostbench.reports.render import numbers
@@ -37,7 +37,7 @@ ENDINGS = {
 
 def findings(results: Results) -> list[str]:
     """The answer, its most telling sentence first."""
-    every = lineups(results)
+    every = comparison_groups(results)
     if not any(cell.status == "ok" for cell in results.cells):
         return ["No cell finished, so there is nothing to rank.", *endings(results.cells)]
     return [
@@ -49,7 +49,7 @@ def findings(results: Results) -> list[str]:
     ]
 
 
-def _alone(every: Sequence[Lineup]) -> list[str]:
+def _alone(every: Sequence[ComparisonGroup]) -> list[str]:
     ranked = [(lineup, cell) for lineup in every for cell in lineup.ranked]
     nothing = "No two engines can be ranked on the same work."
     if len(ranked) != 1:
@@ -87,7 +87,7 @@ def sameness(results: Results) -> list[str]:
 def _gains(results: Results, cells: Sequence[Cell]) -> list[str]:
     """By how much the metric of each different model is better or worse."""
     said = [
-        f"On {cell_title(cell)}, {numbers.gain(described(results, cell).metric, cell.parity.gain)}."
+        f"On {cell_title(cell)}, {numbers.gain(workload_of(results, cell).metric, cell.parity.gain)}."
         for cell in cells
         if cell.parity and cell.parity.gain is not None
     ]
@@ -120,13 +120,13 @@ def endings(cells: Sequence[Cell]) -> list[str]:
 def limits(results: Results) -> list[str]:
     """What a reader must not conclude."""
     ran = [cell for cell in results.cells if ratios.timed(cell)]
-    every = lineups(results)
+    every = comparison_groups(results)
     said = []
     if any(cell.status == "pending" for cell in results.cells):
         said.append("The run is unfinished: cells that lack samples are not ranked.")
-    if heat(results) == "cold":
+    if sample_mode(results) == "cold":
         said.append("Every sample had a fresh process, whose start-up is not in its time.")
-    if results.hardware and (over := [cell for cell in ran if crowded(results, cell)]):
+    if results.hardware and (over := [cell for cell in ran if oversubscribed(results, cell)]):
         counts = numbers.listing(str(n) for n in sorted(cell.workers for cell in over))
         threads = max(cell.threads for cell in over)
         each = f" of {threads} threads" if threads > 1 else ""
@@ -140,10 +140,10 @@ def limits(results: Results) -> list[str]:
             f"The cells of {numbers.listing((lineup.title for lineup in apart), 3)} did not all take "
             "turns, so a drift in the machine's speed may have favoured some."
         )
-    return [*said, *speed_sentences.blur(every), *_machines(ran)]
+    return [*said, *speed_sentences.noise_warning(every), *_machines(ran)]
 
 
-def _apart(lineup: Lineup) -> bool:
+def _apart(lineup: ComparisonGroup) -> bool:
     return len({cell.batch for cell in lineup.ranked}) > 1
 
 

@@ -6,18 +6,18 @@ from functools import cached_property
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import (
-    Lineup,
-    described,
+    ComparisonGroup,
+    comparison_groups,
     grouped,
-    heat,
-    lineups,
+    sample_mode,
     verdict,
+    workload_of,
     workload_title,
 )
 from boostbench.reports.render import colours, numbers
 from boostbench.reports.render.document import Block, Details, Paragraph, Table, Value
 from boostbench.reports.render.figure import label
-from boostbench.reports.results import Cell, Results, Workload
+from boostbench.reports.results import Cell, Results, WorkloadRecord
 
 # A figure takes a tenth of a second, and nobody reads hundreds. The tables hold every cell.
 MOST_PANELS = 6
@@ -31,7 +31,7 @@ UNFOLDED_ROWS = 30
 class Panel:
     """The cells of one workload at one size: what one figure shows."""
 
-    workload: Workload
+    workload: WorkloadRecord
     cells: Sequence[Cell]
 
     @property
@@ -53,18 +53,18 @@ class Panel:
 class Sheet:
     def __init__(self, results: Results) -> None:
         self.results = results
-        self.heat = heat(results)
-        self.lineups = lineups(results)
+        self.heat = sample_mode(results)
+        self.lineups = comparison_groups(results)
         self.cells = [cell for lineup in self.lineups for cell in lineup.cells]
         self.finished = [cell for cell in self.cells if cell.status == "ok"]
         self.looks = colours.looks(cell.engine for cell in self.cells)
         self._lineups = {cell.key: lineup for lineup in self.lineups for cell in lineup.cells}
         groups = grouped(self.cells, lambda cell: cell.key[:2])
-        self.panels = [Panel(described(results, cells[0]), cells) for cells in groups]
+        self.panels = [Panel(workload_of(results, cells[0]), cells) for cells in groups]
         self._sized = any(cell.size is not None for cell in self.cells)
         self._counts = len({cell.workers for cell in self.cells}) > 1
 
-    def lineup(self, cell: Cell) -> Lineup:
+    def lineup(self, cell: Cell) -> ComparisonGroup:
         return self._lineups[cell.key]
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import Contest, Lineup, grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, grouped
 from boostbench.reports.render import numbers
 from boostbench.reports.results import FAST, STOCK, Cell
 
@@ -14,7 +14,7 @@ TIE = "no measurable difference"
 NONE_FASTEST = "none is measurably fastest"
 
 
-def sentences(lineups: Sequence[Lineup]) -> list[str]:
+def sentences(lineups: Sequence[ComparisonGroup]) -> list[str]:
     """Say who is faster when warm, and whether distributing pays."""
     said = [_contests(pool, lineups, families) for pool, families in POOLS.items()]
     pays = _distributing(lineups)
@@ -28,11 +28,11 @@ def sentences(lineups: Sequence[Lineup]) -> list[str]:
     return list(dict.fromkeys(filter(None, [*said, pays])))
 
 
-def _held(lineups: Sequence[Lineup], families: Sequence[str] | None) -> list[Contest]:
+def _held(lineups: Sequence[ComparisonGroup], families: Sequence[str] | None) -> list[Ranking]:
     return [contest for lineup in lineups if (contest := lineup.contest(families))]
 
 
-def outcome(contest: Contest) -> str:
+def outcome(contest: Ranking) -> str:
     """The result of a contest, in few enough words for a table."""
     if contest.winner:
         lead = f"{numbers.ratio(contest.margins[0])} faster than {contest.cells[1].engine}"
@@ -43,22 +43,22 @@ def outcome(contest: Contest) -> str:
 
 
 def _contests(
-    pool: str | None, lineups: Sequence[Lineup], families: Sequence[str] | None
+    pool: str | None, lineups: Sequence[ComparisonGroup], families: Sequence[str] | None
 ) -> str | None:
     contests = _held(lineups, families)
     if not any(contest.has_spread for contest in contests):
         return _unranked(lineups) if contests else None
     clause = _one(contests[0]) if len(contests) == 1 else _many(contests)
     only = _only([lineup for lineup in lineups if lineup.contest(families)], lineups)
-    return f"On {lineups[0].heat} runs{f' of {pool}' if pool else ''}{only}, {clause}."
+    return f"On {lineups[0].sample_mode} runs{f' of {pool}' if pool else ''}{only}, {clause}."
 
 
-def _only(some: Sequence[Lineup], lineups: Sequence[Lineup]) -> str:
+def _only(some: Sequence[ComparisonGroup], lineups: Sequence[ComparisonGroup]) -> str:
     """Keep a finding on one line-up of several from being read as a finding on all."""
     return f" ({some[0].title} only)" if len(some) == 1 < len(lineups) else ""
 
 
-def _one(contest: Contest) -> str:
+def _one(contest: Ranking) -> str:
     first, second = contest.cells[:2]
     if contest.winner:
         lead = f"{numbers.ratio(contest.margins[0])} faster than {second.engine}"
@@ -69,7 +69,7 @@ def _one(contest: Contest) -> str:
     return f"there is {TIE} between {_level(contest)}: {gap}"
 
 
-def _many(contests: Sequence[Contest]) -> str:
+def _many(contests: Sequence[Ranking]) -> str:
     won = grouped((c for c in contests if c.winner), lambda contest: contest.cells[0].engine)
     clauses: list[str] = []
     for wins in sorted(won, key=len, reverse=True):
@@ -86,7 +86,7 @@ def _many(contests: Sequence[Contest]) -> str:
     return "; ".join(clauses)
 
 
-def _level(contest: Contest) -> str:
+def _level(contest: Ranking) -> str:
     # By name, since an order would hint at a ranking.
     return numbers.listing(sorted(cell.engine for cell in contest.level))
 
@@ -97,7 +97,7 @@ def _share(part: int, whole: int) -> str:
     return "in both comparisons" if whole == 2 else f"in all {whole} comparisons"
 
 
-def _distributing(lineups: Sequence[Lineup]) -> str | None:
+def _distributing(lineups: Sequence[ComparisonGroup]) -> str | None:
     judged = [lineup for lineup in lineups if any(gain.interval for _, gain in lineup.gains)]
     gains = [(cell, gain) for lineup in judged for cell, gain in lineup.gains]
     if not gains:
@@ -129,18 +129,18 @@ def _by(leads: Sequence[tuple[Cell, ratios.Ratio]]) -> str:
     return numbers.span([lead.value for _, lead in leads])
 
 
-def from_cold(lineups: Sequence[Lineup]) -> list[str]:
+def from_cold(lineups: Sequence[ComparisonGroup]) -> list[str]:
     """Give the times of a job that runs once. Each is a single sample, so none is a winner."""
     took = _took(lineups, ratios.from_cold)
     return [f"From cold, start-up included, {took} (one run each: not ranked)."] if took else []
 
 
-def _unranked(lineups: Sequence[Lineup]) -> str:
+def _unranked(lineups: Sequence[ComparisonGroup]) -> str:
     took = _took(lineups, lambda cell: ratios.warm(cell).mean)
     return f"With one sample there is no spread, so no winner is named{f': {took}' * bool(took)}."
 
 
-def _took(lineups: Sequence[Lineup], time_of: Callable[[Cell], float | None]) -> str:
+def _took(lineups: Sequence[ComparisonGroup], time_of: Callable[[Cell], float | None]) -> str:
     """State times with no verdict: in seconds for one line-up, and else against the reference."""
     factors: dict[str, list[float]] = {}
     for lineup in lineups:
@@ -157,7 +157,7 @@ def _took(lineups: Sequence[Lineup], time_of: Callable[[Cell], float | None]) ->
     return ", ".join([*took, *(f"{engine} {numbers.span(theirs)}" for engine, theirs in others)])
 
 
-def blur(lineups: Sequence[Lineup]) -> list[str]:
+def noise_warning(lineups: Sequence[ComparisonGroup]) -> list[str]:
     """Say how large a difference the ties could hide, if it is one that a reader would mind."""
     margins = [
         margin

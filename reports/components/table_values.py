@@ -1,7 +1,7 @@
 """The entries that tables of cells have in common."""
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import Lineup, scored, verdict
+from boostbench.reports.analysis.ranking import ComparisonGroup, scored, verdict
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import Tone, Value
 from boostbench.reports.results import Cell, ModelScore
@@ -60,7 +60,7 @@ def constant_warning(cell: Cell) -> str | None:
     return None
 
 
-def model(lineup: Lineup, cell: Cell) -> Value:
+def model(lineup: ComparisonGroup, cell: Cell) -> Value:
     """The cell's parity or, if it has no model, its status."""
     if cell.status == "ok" and cell is lineup.reference:
         return Value("reference", tone="muted")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from boostbench.base.redact import Mask
+from boostbench.base.redact import Redactor
 from boostbench.reports.components.layout import Sheet
 from boostbench.reports.pages import table
 from boostbench.reports.render import files
@@ -31,7 +31,7 @@ def write(results: Results, folder: Path) -> None:
 
 def document(results: Results) -> Document:
     # A stored record may come from a release that hid less.
-    mask = Mask(results.suite)
+    mask = Redactor(results.suite)
     hidden = {"suite": mask.table(results.suite), "command": mask(results.command)}
     sheet = Sheet(results.model_copy(update=hidden))
     blocks = [block for part in SECTIONS for block in part.section(sheet)]

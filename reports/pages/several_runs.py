@@ -7,8 +7,8 @@ from pathlib import Path
 from matplotlib.axes import Axes
 
 from boostbench.reports.analysis import ratios as stats
-from boostbench.reports.analysis.matching import Likeness, Run, same_data
-from boostbench.reports.analysis.ranking import described, grouped, heat, verdict
+from boostbench.reports.analysis.matching import CrossRunParity, Run, same_data
+from boostbench.reports.analysis.ranking import grouped, sample_mode, verdict, workload_of
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.layout import Panel, Sheet, left_out, table
 from boostbench.reports.pages import table as spreadsheet
@@ -35,14 +35,14 @@ Across = Sequence[tuple[Run, Cell]]
 """One cell, in each run that has it."""
 
 
-def write(runs: Sequence[Run], likenesses: Sequence[Likeness], folder: Path) -> None:
+def write(runs: Sequence[Run], likenesses: Sequence[CrossRunParity], folder: Path) -> None:
     """Write report.html, report.md with its pictures, and results.csv."""
     files.save(document(runs, likenesses), folder, "report")
     rows = [{"run": run.source, **row} for run in runs for row in spreadsheet.records(run.results)]
     files.store({"results.csv": spreadsheet.as_csv(rows)}, folder)
 
 
-def document(runs: Sequence[Run], likenesses: Sequence[Likeness]) -> Document:
+def document(runs: Sequence[Run], likenesses: Sequence[CrossRunParity]) -> Document:
     across = _across(runs)
     sheet = Sheet(Results(cells=[cells[0][1] for cells in across.values()]))
 
@@ -70,7 +70,7 @@ def document(runs: Sequence[Run], likenesses: Sequence[Likeness]) -> Document:
     )
 
 
-def answer(runs: Sequence[Run], likenesses: Sequence[Likeness]) -> Callout:
+def answer(runs: Sequence[Run], likenesses: Sequence[CrossRunParity]) -> Callout:
     said = [
         _models(run, [like for like in likenesses if like.match.run is run]) for run in runs[1:]
     ]
@@ -93,7 +93,7 @@ def answer(runs: Sequence[Run], likenesses: Sequence[Likeness]) -> Callout:
     return Callout([Paragraph(said[0]), *rest, Paragraph(limit, "muted")])
 
 
-def _models(run: Run, likenesses: Sequence[Likeness]) -> str:
+def _models(run: Run, likenesses: Sequence[CrossRunParity]) -> str:
     if not likenesses:
         return f"No model of {run.name} has one on the same data in an earlier run to compare with."
     bases = numbers.listing(likeness.match.base_run.name for likeness in likenesses)
@@ -158,10 +158,10 @@ def _changed(run: Run, cell: Cell, cells: Across) -> list[str]:
 
     def terms(run: Run, cell: Cell) -> dict[str, object]:
         return {
-            "data": described(run.results, cell).fingerprint,
+            "data": workload_of(run.results, cell).fingerprint,
             "parameters": cell.params,
             "threads": cell.threads,
-            "--cold setting": heat(run.results),
+            "--cold setting": sample_mode(run.results),
         }
 
     ours, first = terms(run, cell), terms(*cells[0])
@@ -169,7 +169,7 @@ def _changed(run: Run, cell: Cell, cells: Across) -> list[str]:
 
 
 def _scores(cells: Across) -> Columns:
-    metric = described(cells[0][0].results, cells[0][1]).metric
+    metric = workload_of(cells[0][0].results, cells[0][1]).metric
     return {
         **{run.name: table_values.score(cell, metric) for run, cell in cells},
         "metric": numbers.metric(metric),
@@ -190,8 +190,8 @@ def _samples(sheet: Sheet, panel: Panel, across: dict[CellKey, Across]) -> Figur
     return plot(f"{panel.title}: time to fit and predict", alt, draw, charts.height(len(cells), 1))
 
 
-def _parity(sheet: Sheet, likenesses: Sequence[Likeness]) -> list[Block]:
-    def row(likeness: Likeness) -> Columns:
+def _parity(sheet: Sheet, likenesses: Sequence[CrossRunParity]) -> list[Block]:
+    def row(likeness: CrossRunParity) -> Columns:
         match = likeness.match
         base = f"{match.base.engine}, {numbers.count(match.base.workers, 'worker')}"
         renamed = f"{match.base.workload}, " * (match.base.workload != match.cell.workload)

@@ -6,7 +6,7 @@ from io import StringIO
 from statistics import fmean
 
 from boostbench.reports.analysis import ratios as stats
-from boostbench.reports.analysis.ranking import lineups, scored
+from boostbench.reports.analysis.ranking import comparison_groups, scored
 from boostbench.reports.results import Cell, Results
 
 Record = dict[str, str | int | float | None]
@@ -18,7 +18,9 @@ FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001
 def records(results: Results) -> list[Record]:
     """Times are seconds and memory is bytes. Every record has the same keys."""
     metrics = list(dict.fromkeys(name for cell in results.cells for name in cell.metrics))
-    ratios = {c.key: line.against_reference(c) for line in lineups(results) for c in line.cells}
+    ratios = {
+        c.key: line.against_reference(c) for line in comparison_groups(results) for c in line.cells
+    }
     prices = stats.hourly_prices(results.cells)
     return [
         _identity(cell)

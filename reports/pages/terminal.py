@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import Lineup, grouped, lineups, verdict
+from boostbench.reports.analysis.ranking import ComparisonGroup, comparison_groups, grouped, verdict
 from boostbench.reports.components import findings, speed_sentences, table_values
 from boostbench.reports.render import numbers
 from boostbench.reports.render.console import render
@@ -16,7 +16,7 @@ def show(results: Results, console: Console) -> None:
 
 
 def summary(results: Results) -> list[Block]:
-    every = lineups(results)
+    every = comparison_groups(results)
     blocks = [block for lineup in every for block in _lineup(lineup, results.reference)]
     # The line-ups have said who is faster.
     told = speed_sentences.sentences(every)
@@ -29,7 +29,7 @@ def summary(results: Results) -> list[Block]:
     ]
 
 
-def _lineup(lineup: Lineup, reference: str) -> list[Block]:
+def _lineup(lineup: ComparisonGroup, reference: str) -> list[Block]:
     metric = lineup.workload.metric
     header = [lineup.title, numbers.metric(metric), "time", f"vs {reference}", "model"]
     cells = sorted(lineup.cells, key=lambda cell: _place(lineup, cell))
@@ -51,7 +51,7 @@ def _lineup(lineup: Lineup, reference: str) -> list[Block]:
     ]
 
 
-def _place(lineup: Lineup, cell: Cell) -> tuple[bool, bool, float]:
+def _place(lineup: ComparisonGroup, cell: Cell) -> tuple[bool, bool, float]:
     time = ratios.warm(cell).mean if ratios.timed(cell) else float("inf")
     return cell is not lineup.reference, not any(cell is c for c in lineup.ranked), time
 

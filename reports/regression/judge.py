@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from boostbench.errors import InputError
-from boostbench.reports.analysis.ranking import described
+from boostbench.reports.analysis.ranking import workload_of
 from boostbench.reports.regression import explain, quality, sequential, thresholds, unpaired
 from boostbench.reports.regression.verdict import (
     ASPECTS,
@@ -90,7 +90,7 @@ def limits_of(cell: Cell, *runs: Results) -> Limits:
     """The defaults, overridden by what each run's suite sets for the cell's workload."""
     limits = Limits()
     for results in runs:
-        own = described(results, cell).thresholds
+        own = workload_of(results, cell).thresholds
         limits = limits._replace(**own.model_dump(exclude_none=True))
     return limits
 
@@ -121,7 +121,7 @@ def _outline(
         if reason := quality.outdated(quality.Side(base, before), quality.Side(new, after)):
             outline.problem += f" {reason}"
     else:
-        outline.metric = described(new, after).metric
+        outline.metric = workload_of(new, after).metric
         outline.samples = len(before.samples), len(after.samples)
     return outline
 
@@ -136,7 +136,7 @@ def _broken(cell: Cell, side: str) -> str | None:
 
 
 def _other_data(base: Results, new: Results, before: Cell, after: Cell) -> bool:
-    prints = described(base, before).fingerprint, described(new, after).fingerprint
+    prints = workload_of(base, before).fingerprint, workload_of(new, after).fingerprint
     if all(prints):
         return prints[0] != prints[1]
     return bool(before.rows and after.rows) and before.rows != after.rows

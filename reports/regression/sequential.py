@@ -13,17 +13,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from boostbench.reports.regression.unpaired import LUCK
+from boostbench.reports.regression.unpaired import BETWEEN_PROCESS_SD
 from boostbench.reports.regression.verdict import Change
 
 PAIRS = 5
 """Starting a process costs several samples' time, so each takes a few."""
 MIN_TURNS = 3
 """No verdict stops the sampling earlier, so that one process cannot decide it."""
-SHARES = {3: 0.03, 4: 0.05, 5: 0.1, 6: 0.37} | dict.fromkeys(range(7, 13), 0.05)
+ALPHA_SPENDING = {3: 0.03, 4: 0.05, 5: 0.1, 6: 0.37} | dict.fromkeys(range(7, 13), 0.05)
 """The share of the false-alarm rate that the look after each turn may spend."""
-MAX_TURNS = max(SHARES)
-GROSS_SHARE = (1 - sum(SHARES.values())) / MAX_TURNS
+MAX_TURNS = max(ALPHA_SPENDING)
+GROSS_SHARE = (1 - sum(ALPHA_SPENDING.values())) / MAX_TURNS
 """The share of each look's second test, for gross changes."""
 CLIP = 1.5
 """In standard deviations. A pair across a jump in the machine's speed counts as no further out."""
@@ -45,12 +45,14 @@ class Estimate(NamedTuple):
 
     def look_margin(self, level: float) -> float:
         """Student's margin at the share of `level` that the look after this turn may spend."""
-        return self.margin(level * SHARES[min(self.turns, MAX_TURNS)])
+        return self.margin(level * ALPHA_SPENDING[min(self.turns, MAX_TURNS)])
 
     def gross_margin(self, level: float) -> float:
         """A margin that is narrower while turns are few, by taking the processes' luck as known."""
         within = stdtrit(self.turns * (PAIRS - 1), level) * self.within
-        return hypot(within, ndtri(level) * max(LUCK, self.between)) / sqrt(self.turns)
+        return hypot(within, ndtri(level) * max(BETWEEN_PROCESS_SD, self.between)) / sqrt(
+            self.turns
+        )
 
 
 def order(turn: int) -> tuple[int, int]:

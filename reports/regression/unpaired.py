@@ -12,7 +12,7 @@ from statistics import NormalDist, median
 from boostbench.reports.regression.verdict import Change
 from boostbench.reports.results import Cell
 
-LUCK = 0.05
+BETWEEN_PROCESS_SD = 0.05
 """The standard deviation allowed between two processes of the same code on a steady machine."""
 BLIND_DRIFT = log(1.4)
 """How far a shared machine's speed jumps. Assumed where nothing shows what it did."""
@@ -43,7 +43,10 @@ def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> 
         # A few samples can agree by chance, so no cell counts as steadier than the typical one.
         scatter = max(scatters[index], median(scatters))
         error = scatter * sqrt(pi / 2 * (1 / len(base.samples) + 1 / len(new.samples)))
-        down, up = (hypot(max(quantile * error, jump), quantile * LUCK) for jump in jumps[index])
+        down, up = (
+            hypot(max(quantile * error, jump), quantile * BETWEEN_PROCESS_SD)
+            for jump in jumps[index]
+        )
         least, most = _drift((base, new), spans[:index] + spans[index + 1 :])
         shift = shifts[index]
         logs = shift - most - down, shift, shift - least + up

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import Contest, Lineup, verdict
+from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, verdict
 from boostbench.reports.components import findings, speed_sentences, table_values
 from boostbench.reports.components.layout import Sheet, table
 from boostbench.reports.render import numbers
@@ -53,7 +53,7 @@ def origin(results: Results) -> str:
     return " · ".join(parts)
 
 
-def _row(sheet: Sheet, lineup: Lineup) -> dict[str, str | Value]:
+def _row(sheet: Sheet, lineup: ComparisonGroup) -> dict[str, str | Value]:
     return sheet.where(lineup.cells[0]) | {
         f"fastest, {sheet.heat}": _outcome(sheet, lineup.contest(), "fewer than two to rank"),
         "of the fast paths": _outcome(sheet, lineup.contest(FAST)),
@@ -63,7 +63,7 @@ def _row(sheet: Sheet, lineup: Lineup) -> dict[str, str | Value]:
     }
 
 
-def _outcome(sheet: Sheet, contest: Contest | None, absent: str = "") -> Value:
+def _outcome(sheet: Sheet, contest: Ranking | None, absent: str = "") -> Value:
     if contest is None:
         return Value(absent, tone="muted")
     if contest.winner is None:
@@ -71,12 +71,12 @@ def _outcome(sheet: Sheet, contest: Contest | None, absent: str = "") -> Value:
     return Value(speed_sentences.outcome(contest), colour=sheet.looks[contest.winner.engine].colour)
 
 
-def _cold(lineup: Lineup) -> str:
+def _cold(lineup: ComparisonGroup) -> str:
     cold = sorted((time, c.engine) for c in lineup.ranked if (time := ratios.from_cold(c)))
     return ", ".join(f"{engine} {numbers.seconds(time)}" for time, engine in cold)
 
 
-def _models(lineup: Lineup) -> Value:
+def _models(lineup: ComparisonGroup) -> Value:
     """The worst verdict and, unless all engines have it, whose it is."""
     cells = [c for c in lineup.cells if c.status == "ok" and c is not lineup.reference]
     for word in ("different", None, "unverified", "equivalent", "identical"):

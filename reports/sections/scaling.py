@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
 
 from boostbench.reports.analysis import ratios, scaling
-from boostbench.reports.analysis.ranking import crowded, grouped, may_win, workload_title
+from boostbench.reports.analysis.ranking import grouped, may_win, oversubscribed, workload_title
 from boostbench.reports.analysis.scaling import Growth
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.layout import Sheet, left_out
@@ -33,7 +33,7 @@ def _over_workers(sheet: Sheet) -> list[Block]:
             "speed-up": table_values.ratio(gain),
             "over": numbers.count(base.workers, "worker"),
             "efficiency": numbers.value(gain.value * base.workers / cell.workers, "{:.0%}".format),
-            "note": "more workers than cores" if crowded(sheet.results, cell) else "",
+            "note": "more workers than cores" if oversubscribed(sheet.results, cell) else "",
         }
 
     groups = grouped(filter(may_win, sheet.cells), lambda cell: cell.key[:4])
@@ -66,7 +66,7 @@ def _speed_up(sheet: Sheet, panel: Sequence[Series]) -> Figure:
             axes.vlines(x, low, high, color=look.colour, linewidth=0.8)
         ideal = [count / counts[0] for count in counts]
         (key["ideal"],) = axes.plot(counts, ideal, ":", color=MUTED, linewidth=1)
-        over = [cell for series in panel for cell in series if crowded(sheet.results, cell)]
+        over = [cell for series in panel for cell in series if oversubscribed(sheet.results, cell)]
         axes.set(xlabel="workers", ylabel="speed-up", xticks=counts)
         if over and sheet.results.hardware:
             left, right = axes.get_xlim()

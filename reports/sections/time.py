@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import Lineup, cell_title
+from boostbench.reports.analysis.ranking import ComparisonGroup, cell_title
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.layout import Panel, Sheet, left_out
 from boostbench.reports.render import numbers
@@ -194,7 +194,7 @@ def _binning(sheet: Sheet) -> list[Block]:
     return [Details("How much of each lead comes from binning", [Bullets(items)])] if items else []
 
 
-def _gains(lineup: Lineup) -> list[str]:
+def _gains(lineup: ComparisonGroup) -> list[str]:
     contest = lineup.contest()
     if contest is None:
         return []

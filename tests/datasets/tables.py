@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from boostbench.datasets.prepare import prepare, stash
+from boostbench.datasets.prepare import cache_table, prepare
 from boostbench.datasets.spec import DataSpec
 
 
@@ -27,7 +27,7 @@ def customers(rows=200):
 
 def load(data, target="churned", rows=None, **keys):
     """Prepare a table, or what a name or a path stands for."""
-    location = str(data) if isinstance(data, str | Path) else stash(data)
+    location = str(data) if isinstance(data, str | Path) else cache_table(data)
     return prepare(DataSpec(data=location, target=target, **keys).anchored(Path.cwd()), rows)
 
 

@@ -103,7 +103,7 @@ def test_the_command_shows_and_clears_only_what_is_ours():
     assert CliRunner().invoke(app, ["cache", "prepared", "--clear"]).exit_code == 0
     assert [bool(cache.entries(kind)) for kind in ("prepared", "tables")] == [False, True]
     assert CliRunner().invoke(app, ["cache", "--clear"]).exit_code == 0
-    assert not any(map(cache.entries, cache.SHELVES))
+    assert not any(map(cache.entries, cache.CACHE_KINDS))
     assert (cache.root() / "thesis.txt").exists()
 
 

@@ -61,9 +61,9 @@ def test_yarn_needs_its_configuration(monkeypatch):
 def test_a_rank_whose_peers_do_not_come_says_how_many_did_and_cannot_come_twice():
     lonely = job(3, deadline=0.05)
     with pytest.raises(TimeoutError):
-        steps.perform(steps.fit_together, lonely, 1)
+        steps.run_step(steps.fit_distributed, lonely, 1)
     with pytest.raises(RuntimeError, match="started twice"):
-        steps.perform(steps.fit_together, lonely, 1)
+        steps.run_step(steps.fit_distributed, lonely, 1)
     assert "Only 1 of 3 ranks arrived" in steps.first_error(lonely)
 
 
@@ -71,7 +71,7 @@ def test_a_repeated_bundle_changes_nothing():
     def files():
         return {file: file.stat().st_mtime_ns for file in Path(one.staging).rglob("*")}
 
-    steps.perform(steps.fit_together, one := job(1), 0)
+    steps.run_step(steps.fit_distributed, one := job(1), 0)
     before = files()
-    steps.perform(steps.fit_together, one, 0)
+    steps.run_step(steps.fit_distributed, one, 0)
     assert files() == before != {}

@@ -63,7 +63,7 @@ def test_a_store_that_sold_nothing_is_predicted_to_sell_nothing(library, objecti
     job = job_for(table, library, target="sold", params={"objective": objective, "rounds": 3})
     rows = job.read("train")
     rows.label[:] = 0
-    model = steps.fit_alone(job, job.units()[0], rows, rows, 1, steps.Tally())
+    model = steps.fit_serial(job, job.units()[0], rows, rows, 1, steps.WorkerStats())
     np.testing.assert_allclose(model.predict(rows.features), 0, atol=1e-4)
 
 
@@ -73,7 +73,7 @@ def test_a_group_that_lacks_a_class_still_gives_probabilities(library, kind):
     job = job_for(sorted_by_target(kind, 600), library, target="y", params={"rounds": 3})
     rows = job.read("train")
     rows.label[:] = np.maximum(rows.label, 1)
-    model = steps.fit_alone(job, job.units()[0], rows, rows, 1, steps.Tally())
+    model = steps.fit_serial(job, job.units()[0], rows, rows, 1, steps.WorkerStats())
     chance = model.predict(rows.features)
     assert (1 - chance if kind == "binary" else chance[:, 0]).max() < 0.01
 
@@ -104,16 +104,16 @@ def test_the_gap_on_categories_comes_from_lightgbms_penalty():
 def test_a_lone_rank_gives_up_by_the_deadline_and_counts_those_that_came():
     job = with_workers(job_for(tables.tiny(), "lightgbm", target="y"), 3, deadline=0.1)
     with pytest.raises(TimeoutError, match="Only 1 of 3 ranks arrived"):
-        steps.perform(steps.fit_together, job, 1)
+        steps.run_step(steps.fit_distributed, job, 1)
     assert steps.first_error(job).startswith("Rank 1: TimeoutError")
 
 
 def test_a_repeated_task_changes_nothing():
     job = job_for(tables.tiny(), "xgboost", target="y", params={"rounds": 2})
-    steps.perform(steps.fit_together, job, 0)
-    first = steps.reports(job, steps.fit_together)
-    steps.perform(steps.fit_together, job, 0)
-    assert steps.reports(job, steps.fit_together) == first
+    steps.run_step(steps.fit_distributed, job, 0)
+    first = steps.reports(job, steps.fit_distributed)
+    steps.run_step(steps.fit_distributed, job, 0)
+    assert steps.reports(job, steps.fit_distributed) == first
 
 
 @pytest.mark.slow

@@ -14,9 +14,9 @@ from boostbench.reports.results import (
     Noise,
     Parity,
     Results,
-    Rows,
+    RowCounts,
     Sample,
-    Workload,
+    WorkloadRecord,
 )
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "a|b", "$x_1$"]
@@ -49,7 +49,7 @@ def cell(engine="local", times=(3.0, 3.1, 2.9), *, verdict="identical", **fields
         "library": "xgboost",
         "workers": 2,
         "status": "ok",
-        "rows": Rows(train=261_877, test=65_469),
+        "rows": RowCounts(train=261_877, test=65_469),
         "metrics": {"auc": 0.7716 - (gap or 0), "logloss": 0.4571, "rmse": 0.3843},
         "parity": verdict and Parity(verdict=verdict, max_abs_diff=9 * gap, distance=gap, gap=gap),
         "startup": COSTS.get(engine, COSTS["beam"])[0],
@@ -76,7 +76,7 @@ def results(*cells, **fields):
     """A finished run of these cells. A workload is a regression if it has an RMSE and no AUC."""
     scored = {c.workload for c in cells if "rmse" in c.metrics and "auc" not in c.metrics}
     workloads = [
-        Workload(
+        WorkloadRecord(
             name=name,
             size=size,
             task="regression" if name in scored else "binary",
@@ -117,7 +117,7 @@ def suite(workloads=("late", "delay"), engines=ENGINES[:3], workers=(2,), sizes=
         work = rows * 1.5e-5 * (0.7 if library == "lightgbm" else 1) / count**0.85
         times = [(fixed + factor * work) * noise.gauss(1, 0.015) for _ in range(3)]
         where = {"workload": name, "size": size, "library": library, "workers": count}
-        where["rows"] = Rows(train=rows - rows // 5, test=rows // 5)
+        where["rows"] = RowCounts(train=rows - rows // 5, test=rows // 5)
         if n % 2:
             where["metrics"] = {"rmse": 40.12 + len(library) / 10, "mae": 24.3}
         verdict = "equivalent" if engine == "spark-ml" else "identical"
@@ -137,7 +137,7 @@ def many_models(names, engine="local", **fields):
     models = [
         ModelScore(
             name=name,
-            rows=Rows(train=noise.randrange(200, 9000), test=noise.randrange(20, 900)),
+            rows=RowCounts(train=noise.randrange(200, 9000), test=noise.randrange(20, 900)),
             metrics={"rmse": noise.lognormvariate(3.6, 0.25)},
         )
         for name in names

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from boostbench.engines.job import Account, RankReport
+from boostbench.engines.job import FitReport, RankReport
 
 
 class Sound:
@@ -66,4 +66,4 @@ class Outdated(Sound):
     def account(self, job, model):
         facts = {"rank": 0, "host": "far", "pid": 1, "rows": 1, "phases": {}, "trees": {}}
         versions = {job.library: "0.1"}
-        return Account(ranks=[RankReport(**facts, cpu=None, peak_memory=None, versions=versions)])
+        return FitReport(ranks=[RankReport(**facts, cpu=None, peak_memory=None, versions=versions)])

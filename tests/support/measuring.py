@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from boostbench import api
-from boostbench.measure.cell_runner import Trial
+from boostbench.measure.cell_runner import CellRunner
 from boostbench.suite import plan, workload
 
 
@@ -13,9 +13,9 @@ def first_samples(suite=None, **options):
     """Return the cells by library, engine and workers, each judged against its reference."""
     suite = api.resolve(suite, **options)
     [name] = suite.workloads
-    ready, trials = workload.ready(suite, name, None), {}
+    ready, trials = workload.prepare_workload(suite, name, None), {}
     for cell in plan.cells(suite):
-        trial = trials[cell.key[2:]] = Trial(cell, ready, suite, Path.cwd())
+        trial = trials[cell.key[2:]] = CellRunner(cell, ready, suite, Path.cwd())
         reference = trials[cell.library, "local", cell.workers]
         try:
             with trial.guarded():

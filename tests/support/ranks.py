@@ -24,7 +24,7 @@ def with_workers(job, workers, **more):
 def train(job, workers=1):
     job = with_workers(job, workers)
     ranks = [
-        Thread(target=steps.perform, args=(steps.fit_together, job, rank), daemon=True)
+        Thread(target=steps.run_step, args=(steps.fit_distributed, job, rank), daemon=True)
         for rank in range(workers)
     ]
     for rank in ranks:

@@ -13,8 +13,8 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners import create_runner
 from apache_beam.runners.portability.portable_runner import PortableRunner
 
-from boostbench.datasets.spec import as_list
-from boostbench.engines.driver.connectivity import reach
+from boostbench.base.config import as_list
+from boostbench.engines.driver.connectivity import check_reachable
 from boostbench.engines.job import Job
 from boostbench.engines.settings import Settings
 from boostbench.errors import Unavailable, Unsupported
@@ -45,7 +45,7 @@ class Submitter:
         except ImportError as error:
             raise Unavailable(f"{error}.") from None
         if (endpoint := self._given.get("job_endpoint")) is not None:
-            reach("Beam's job service", endpoint, 8099, proxied=True)
+            check_reachable("Beam's job service", endpoint, 8099, proxied=True)
         elif name == "PortableRunner":
             raise Unavailable("PortableRunner needs the option `job_endpoint`.")
         elif isinstance(runner, PortableRunner):

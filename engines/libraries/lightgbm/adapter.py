@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from boostbench.datasets.prepared.reader import Matrix, Rows
 from boostbench.datasets.prepared.schema import Prepared
-from boostbench.engines.job import Recipe
-from boostbench.engines.libraries import Network, Overview
+from boostbench.engines.job import TrainParams
+from boostbench.engines.libraries import GlobalStats, Network
 from boostbench.engines.libraries.native import LIGHTGBM
-from boostbench.engines.libraries.staged_predict import stages
+from boostbench.engines.libraries.staged_predict import staged_predict
 
 VERSION = lgb.__version__
 # Below the ports that systems hand to outgoing connections, which could take ours.
@@ -39,7 +39,7 @@ class Model:
     def stages(self, features: Matrix) -> Iterator[NDArray[Any]]:
         lines = [line.partition("=") for line in self._booster.model_to_string().splitlines()]
         objective = next(value for key, _, value in lines if key == "objective").split()[0]
-        return stages(
+        return staged_predict(
             self.predict(features, raw_score=True, num_iteration=1),
             self._booster.current_iteration(),
             lambda a, b: self.predict(
@@ -54,7 +54,7 @@ class Model:
 
 
 class Trainer:
-    def __init__(self, data: Prepared, recipe: Recipe, threads: int) -> None:
+    def __init__(self, data: Prepared, recipe: TrainParams, threads: int) -> None:
         self._data = data
         self._recipe = recipe
         self._params = {**recipe.params, "num_threads": threads, "pre_partition": True}
@@ -74,7 +74,7 @@ class Trainer:
                 raise OSError(f"No port from {PORTS.start} to {PORTS.stop} is free.")
             yield f"{host}:{port}"
 
-    def bin(self, train: Rows, valid: Rows | None, overview: Overview) -> None:
+    def bin(self, train: Rows, valid: Rows | None, overview: GlobalStats) -> None:
         self._start = start_score(self._params, overview.totals)
         if self._start is not None:
             self._params["boost_from_average"] = False

@@ -14,12 +14,12 @@ from xgboost.tracker import RabitTracker
 
 from boostbench.datasets.prepared.reader import Matrix, Rows
 from boostbench.datasets.prepared.schema import Prepared
-from boostbench.engines.job import Recipe
-from boostbench.engines.libraries import Network, Overview
-from boostbench.engines.libraries.affinity import kept_apart
+from boostbench.engines.job import TrainParams
+from boostbench.engines.libraries import GlobalStats, Network
+from boostbench.engines.libraries.affinity import pin_to_cores
 from boostbench.engines.libraries.loopback import restricted
 from boostbench.engines.libraries.native import XGBOOST
-from boostbench.engines.libraries.staged_predict import stages
+from boostbench.engines.libraries.staged_predict import staged_predict
 
 VERSION = xgb.__version__
 
@@ -42,7 +42,7 @@ class Model:
         trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
             "trees"
         ]
-        return stages(
+        return staged_predict(
             booster[:1].predict(rows, output_margin=True, validate_features=False),
             booster.num_boosted_rounds(),
             lambda a, b: booster[a:b].predict(rows, pred_leaf=True, validate_features=False),
@@ -59,7 +59,7 @@ class Model:
 
 
 class Trainer:
-    def __init__(self, data: Prepared, recipe: Recipe, threads: int) -> None:
+    def __init__(self, data: Prepared, recipe: TrainParams, threads: int) -> None:
         self._data = data
         self._recipe = recipe
         self._params = {**recipe.params, "nthread": threads}
@@ -77,7 +77,7 @@ class Trainer:
         yield json.dumps(tracker.worker_args())
         tracker.wait_for()
 
-    def bin(self, train: Rows, valid: Rows | None, overview: Overview) -> None:
+    def bin(self, train: Rows, valid: Rows | None, overview: GlobalStats) -> None:
         bins = None
         if overview.sample is not train:
             if len(overview.sample) < overview.rows:
@@ -158,7 +158,7 @@ def _join(network: Network, threads: int) -> Iterator[None]:
     joined = restricted(communicator) if network.loopback else communicator
     # XGBoost hands each exchange to a thread of its own, thousands of times a second. Left alone,
     # Linux lets that thread cut in on a rank that is working, while another core idles.
-    with kept_apart(network, threads), joined:
+    with pin_to_cores(network, threads), joined:
         yield
 
 

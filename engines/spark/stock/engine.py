@@ -11,7 +11,7 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame, SparkSession, functions
 
 from boostbench.engines.driver import single_node
-from boostbench.engines.job import Account, Job
+from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries import library
 from boostbench.engines.settings import Scalar, Settings
 from boostbench.engines.spark import session, user_session
@@ -39,7 +39,7 @@ class Wrapper(Protocol):
     def model(self, job: Job, fitted: Any) -> bytes:
         """In the library's own format."""
 
-    def remarks(self, job: Job, spark: SparkSession, fitted: Any) -> Account: ...
+    def remarks(self, job: Job, spark: SparkSession, fitted: Any) -> FitReport: ...
 
 
 class SparkMLEngine:
@@ -103,7 +103,7 @@ class SparkMLEngine:
             )
         predicted.write.parquet(frames.hadoop(join(job.staging, "predictions")))
 
-    def account(self, job: Job, fitted: PipelineModel | None) -> Account:
+    def account(self, job: Job, fitted: PipelineModel | None) -> FitReport:
         setup = session.described(self._spark)
         if fitted is None:
             said = "No wrapper took part: each model is the plain library's, in `applyInPandas`."
@@ -111,7 +111,7 @@ class SparkMLEngine:
         wrapper, last = _wrapper(job), fitted.stages[-1]
         outputs.put_models(job, 0, [(0, model := wrapper.model(job, last))])
         remarks = wrapper.remarks(job, self._spark, last)
-        return Account(
+        return FitReport(
             rows=frames.read(self._spark, job, "train").count(),
             trees={0: library(job.library).load(model, 1).trees},
             params=wrapper.params(job, self._spark),
@@ -128,7 +128,7 @@ class SparkMLEngine:
 
 
 def _warm(name: str, batches: Any) -> Any:
-    steps.warm(name, 0)
+    steps.preload(name, 0)
     return batches
 
 

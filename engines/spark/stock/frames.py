@@ -3,7 +3,7 @@
 from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import DataFrame, SparkSession, functions
 
-from boostbench.datasets.prepared.reader import Reader
+from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import PartName
 from boostbench.engines.driver import single_node
 from boostbench.engines.job import Job
@@ -53,5 +53,5 @@ def is_even(rows: DataFrame, job: Job) -> bool:
 
     Spark splits between row groups, so with few of them a partition may be short or empty.
     """
-    enough = Reader(job.data, "train").row_groups >= 4 * job.workers
+    enough = PartReader(job.data, "train").row_groups >= 4 * job.workers
     return enough and not single_node.validates(job) and rows.rdd.getNumPartitions() == job.workers

@@ -9,12 +9,12 @@ from pyspark.sql import DataFrame, functions
 
 from boostbench.datasets.prepared.reader import Rows
 from boostbench.engines.driver import single_node
-from boostbench.engines.job import Job, Unit
+from boostbench.engines.job import Job, ModelSpec
 from boostbench.engines.libraries import library
 from boostbench.engines.spark.stock.frames import VALID
 from boostbench.engines.worker import outputs
 
-Units = dict[int | None, list[Unit]]
+Units = dict[int | None, list[ModelSpec]]
 
 
 def fit(job: Job, rows: DataFrame) -> None:
@@ -38,7 +38,7 @@ def _by_model(job: Job, rows: DataFrame) -> Any:
     return keyed.repartition(partitions, *keys).groupBy(*keys)
 
 
-def _unpack(job: Job, units: Units, frame: pd.DataFrame) -> tuple[Unit, Rows]:
+def _unpack(job: Job, units: Units, frame: pd.DataFrame) -> tuple[ModelSpec, Rows]:
     group = int(frame["group"].iloc[0]) if job.data.groups else None
     rows = Rows(
         np.ascontiguousarray(frame[job.data.columns], np.float32),

@@ -12,7 +12,7 @@ from pyspark.ml import Pipeline, PipelineModel
 from pyspark.sql import DataFrame, SparkSession
 
 from boostbench.engines.driver import single_node
-from boostbench.engines.job import Account, Job
+from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.lightgbm.adapter import PORTS
 from boostbench.engines.settings import Scalar
 from boostbench.engines.spark import session, user_session
@@ -180,7 +180,7 @@ def model(job: Job, fitted: Any) -> bytes:
     return fitted.getNativeModel().encode()
 
 
-def remarks(job: Job, spark: SparkSession, fitted: Any) -> Account:
+def remarks(job: Job, spark: SparkSession, fitted: Any) -> FitReport:
     workers = re.findall(r"\[num_machines: (\d+)\]", fitted.getNativeModel())
     [release] = (jar.stem.rpartition("-")[2] for jar in fetched() if "lightgbmlib" in jar.name)
     caveats = [f"SynapseML brings its own LightGBM, {release}, and draws its own sample for bins."]
@@ -195,7 +195,7 @@ def remarks(job: Job, spark: SparkSession, fitted: Any) -> Account:
         caveats.append("It did not stop early, and then keeps the rounds after its best one.")
     for name, value in _against_the_crash(job).items():
         caveats.append(f"{name} is raised to {value}, as it crashes on this many categories.")
-    return Account(setup={"lightgbm": release, "lightgbm workers": workers[0]}, caveats=caveats)
+    return FitReport(setup={"lightgbm": release, "lightgbm workers": workers[0]}, caveats=caveats)
 
 
 def _against_the_crash(job: Job) -> dict[str, int]:

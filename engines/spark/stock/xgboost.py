@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
 
 from boostbench.engines.driver import single_node
-from boostbench.engines.job import Account, Job
+from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.xgboost import adapter
 from boostbench.engines.settings import Scalar
 from boostbench.engines.spark.stock.frames import VALID, assembler, is_even
@@ -61,8 +61,8 @@ def model(job: Job, fitted: Any) -> bytes:
     return adopted.dump()
 
 
-def remarks(job: Job, spark: SparkSession, fitted: Any) -> Account:
+def remarks(job: Job, spark: SparkSession, fitted: Any) -> FitReport:
     caveats = ["xgboost.spark takes no reference bins: it sketches its own from all rows."]
     if single_node.validates(job):
         caveats.append("Each worker judges a share of the validation rows.")
-    return Account(caveats=caveats)
+    return FitReport(caveats=caveats)

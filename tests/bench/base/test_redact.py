@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostbench.base.redact import Mask, command_line, redacted, without_secrets
+from boostbench.base.redact import Redactor, command_line, redacted, without_secrets
 
 secrets = st.text("abc/+=\\\"' é:@", min_size=1).map(lambda text: f"Qx{text}Zk7w")
 
@@ -15,13 +15,13 @@ def having(**options):
 
 
 def recorded(**options):
-    return Mask(suite := having(**options)).table(suite)["engine"]["mine"]["options"]
+    return Redactor(suite := having(**options)).table(suite)["engine"]["mine"]["options"]
 
 
 @given(secrets)
 def test_a_secret_is_hidden_however_it_is_quoted(secret):
     conf = {"spark.hadoop.fs.s3a.secret.key": secret, "spark.executor.memory": "4g"}
-    mask = Mask(suite := {"engine": {"far": {"conf": conf}}})
+    mask = Redactor(suite := {"engine": {"far": {"conf": conf}}})
     for text in (secret, quote(secret, ""), json.dumps(conf), repr(conf)):
         assert "Zk7w" not in mask(f"refused {text} again")
     assert list(mask.table(suite)["engine"]["far"]["conf"].values()) == ["***", "4g"]
@@ -30,12 +30,12 @@ def test_a_secret_is_hidden_however_it_is_quoted(secret):
 @given(secrets)
 def test_a_secret_in_a_uri_is_hidden_outside_it_too(secret):
     for uri in ("s3://me:{}@bucket/x", "sc://host/;token={}", "abfs://c/x?sig={}&se=1"):
-        mask = Mask({"staging": (uri := uri.format(quote(secret, "")))})
+        mask = Redactor({"staging": (uri := uri.format(quote(secret, "")))})
         assert "Zk7w" not in mask(f"{uri} has {secret}")
 
 
 def test_a_key_of_several_lines_is_hidden_line_by_line():
-    mask = Mask(having(private_key="first line\nsecond line"))
+    mask = Redactor(having(private_key="first line\nsecond line"))
     assert mask("second line\n") == "***\n"
 
 
@@ -43,7 +43,7 @@ def test_a_key_of_several_lines_is_hidden_line_by_line():
 def test_text_under_any_name_is_hidden(name, secret):
     for value in (secret, [1, secret], {"a": {"b": secret}}, json.dumps({"a": secret})):
         assert recorded(**{name: value}) == {name: "***"}
-        mask = Mask(having(**{name: value}))
+        mask = Redactor(having(**{name: value}))
         for text in (secret, repr(value), json.dumps(value), str(value)):
             assert "Zk7w" not in mask(f"got {text}.")
 
@@ -72,13 +72,13 @@ def test_what_is_known_to_be_harmless_is_recorded():
     ],
 )
 def test_a_part_of_a_value_is_hidden_when_it_is_printed_alone(value, part):
-    assert Mask(having(setting=value))(f"using {part} now") == "using *** now"
+    assert Redactor(having(setting=value))(f"using {part} now") == "using *** now"
 
 
 def test_ordinary_words_and_names_stay_in_a_log():
     suite = having(method="hist", on="error", n="2", label="churned", id="customer_id", p="sales_q")
     suite["workloads"] = {"sales_q1": {"target": "churned", "drop": ["token=1", "password"]}}
-    mask = Mask(suite, names=["customer_id"])
+    mask = Redactor(suite, names=["customer_id"])
     line = "error 2: hist has no history of churned by customer_id in sales_q1 at 127.0.0.1"
     assert mask(line) == line
     assert mask("{'method': 'hist'} method=hist") == "{'method': '***'} method=***"
@@ -97,8 +97,8 @@ def test_ordinary_words_and_names_stay_in_a_log():
     ],
 )
 def test_an_address_keeps_only_its_place(address, shown):
-    assert Mask({}).table({"data": address}) == {"data": shown or address}
-    assert Mask({})(f"at {address}.") == f"at {shown or address}."
+    assert Redactor({}).table({"data": address}) == {"data": shown or address}
+    assert Redactor({})(f"at {address}.") == f"at {shown or address}."
 
 
 def test_a_fragment_is_no_part_of_a_message():

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from boostbench.cli import main
-from boostbench.compare.across_runs import likeness
+from boostbench.compare.across_runs import cross_run_parity
 from boostbench.reports.analysis.matching import Run, matches
-from boostbench.reports.results import Noise, Rows
+from boostbench.reports.results import Noise, RowCounts
 from tests.reports.made_up import cell, failed, results
 
 
@@ -90,7 +90,7 @@ def test_bad_input_exits_2_and_writes_nothing(arguments, boostbench, tmp_path):
         ({"shift": 0.1}, {}, 5, "different"),
         ({"shift": 0.1}, {}, 1, "not identical"),
         ({"shift": 0.001}, {}, 0, "not identical"),
-        ({"shift": 0.001}, {"rows": Rows(train=9, test=50)}, 0, "different"),
+        ({"shift": 0.001}, {"rows": RowCounts(train=9, test=50)}, 0, "different"),
         ({"rows": range(1, 51)}, {}, 0, "not checked"),
     ],
 )
@@ -100,7 +100,7 @@ def test_parity_between_runs_claims_no_more_than_it_knows(
     a, b = stored(tmp_path / "a", cell()), stored(tmp_path / "b", cell(**fields), **changes)
     if refits:
         a.results.cells[0].parity.noise = Noise(distance=0.01, gap=0.01, refits=refits)
-    assert [likeness(match).verdict for match in matches([a, b])] == [verdict]
+    assert [cross_run_parity(match).verdict for match in matches([a, b])] == [verdict]
 
 
 @pytest.mark.parametrize("harm", ["deleted", "cut short", "from MLflow"])
@@ -113,7 +113,7 @@ def test_predictions_that_are_not_at_hand_are_not_checked(harm, tmp_path):
         file.write_bytes(file.read_bytes()[:99])
     else:
         b.results.folder = None
-    (found,) = map(likeness, matches([a, b]))
+    (found,) = map(cross_run_parity, matches([a, b]))
     assert (found.verdict, found.doubt) == ("not checked", "The predictions of b cannot be read.")
 
 

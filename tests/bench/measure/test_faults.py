@@ -21,7 +21,7 @@ from boostbench.engines.driver import wheel
 from boostbench.engines.spark import java
 from boostbench.errors import InputError, Unavailable
 from boostbench.measure import provenance
-from boostbench.measure.cell_runner import Trial
+from boostbench.measure.cell_runner import CellRunner
 from boostbench.suite import plan, schema, workload
 from tests.support.paths import SUPPORT
 from tests.support.processes import (
@@ -75,7 +75,7 @@ def trial(engine, library="lightgbm", workers=2, rounds=3):
     built = schema.build(table, name="faults", source="faults", folder=Path.cwd())
     [cell], folder = plan.cells(built), Path.cwd() / uuid.uuid4().hex
     with contextlib.closing(
-        Trial(cell, workload.ready(built, "small", None), built, folder)
+        CellRunner(cell, workload.prepare_workload(built, "small", None), built, folder)
     ) as made:
         yield made
 

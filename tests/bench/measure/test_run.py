@@ -182,27 +182,27 @@ def test_no_value_of_an_option_is_stored_or_shown(capsys):
 def with_options(**options):
     table = {"engine": {"mine": {"class": "a:B", "options": options}}, "workloads": small()}
     built = schema.build(table, name="s", source="s", folder=Path.cwd(), libraries="lightgbm")
-    return built, [workload.ready(built, "small", None)], plan.cells(built), Path.cwd()
+    return built, [workload.prepare_workload(built, "small", None)], plan.cells(built), Path.cwd()
 
 
 def test_resuming_notices_a_changed_hidden_value():
-    resume.begin(*with_options(mode="hist")).save()
-    assert resume.take_up(*with_options(mode="hist")).suite["engine"]["mine"]["options"] == {
+    resume.start_record(*with_options(mode="hist")).save()
+    assert resume.resume_record(*with_options(mode="hist")).suite["engine"]["mine"]["options"] == {
         "mode": "***"
     }
     with pytest.raises(InputError, match="the suite's `engine`"):
-        resume.take_up(*with_options(mode="exact"))
+        resume.resume_record(*with_options(mode="exact"))
 
 
 def test_a_record_that_hid_less_is_resumed_and_then_hides_all():
     options = {"mode": "hist", "password": "swordfish", "dsn": "db://bob:swordfish@host/x"}
-    earlier = resume.begin(*with_options(**options))
+    earlier = resume.start_record(*with_options(**options))
     Path(resume.DIGESTS).unlink()
     earlier.suite["engine"]["mine"]["options"] |= {"mode": "hist", "dsn": "db://***@host/x"}
     earlier.save()
     with pytest.raises(InputError, match="the suite's `engine`"):
-        resume.take_up(*with_options(**options | {"mode": "exact"}))
-    resumed = resume.take_up(*with_options(**options))
+        resume.resume_record(*with_options(**options | {"mode": "exact"}))
+    resumed = resume.resume_record(*with_options(**options))
     assert set(resumed.suite["engine"]["mine"]["options"].values()) == {"***"}
 
 
@@ -224,7 +224,10 @@ def test_a_run_is_refused_where_a_users_file_is_in_the_way(name):
 
 def test_a_paired_run_is_refused_before_it_starts():
     Path("comparison.md").write_text("mine")
-    with pytest.raises(InputError, match=r"comparison\.md"), output_dir.claimed(Path(), "s", False):
+    with (
+        pytest.raises(InputError, match=r"comparison\.md"),
+        output_dir.lock_output_dir(Path(), "s", False),
+    ):
         pass
 
 

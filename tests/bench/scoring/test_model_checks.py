@@ -24,7 +24,7 @@ def job_of(name, scale=1.0, **params):
     table["w"] = random.uniform(0.1, 1.9, 3_000)
     params = {"rounds": 20, "max_depth": 4} | params
     suite = api.resolve(None, data=table, target="y", weight="w", libraries=name, params=params)
-    return workload.ready(suite, "table", None).outline
+    return workload.prepare_workload(suite, "table", None).outline
 
 
 def content(job, **options):

@@ -8,14 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boostbench.reports.components import findings
-from boostbench.reports.results import Noise, Results, Workload
+from boostbench.reports.results import Noise, Results, WorkloadRecord
 from boostbench.scoring.model_checks import Evidence
 from boostbench.scoring.parity import Distance, Outcome, Rule
 from tests.support.measuring import first_samples
 from tests.support.paths import CHECKOUT, SUPPORT
 
-RULE = Rule(Workload(name="w", task="binary", metric="auc", higher_is_better=True))
-REGRESSION = Rule(Workload(name="w", task="regression", metric="rmse", higher_is_better=False))
+RULE = Rule(WorkloadRecord(name="w", task="binary", metric="auc", higher_is_better=True))
+REGRESSION = Rule(
+    WorkloadRecord(name="w", task="regression", metric="rmse", higher_is_better=False)
+)
 REFERENCE = Outcome([np.linspace(0, 1, 1_000)], metric=0.8, rows=500, trees=100)
 VARIANTS = CHECKOUT / "benchmarks" / "parity_variants.py"
 

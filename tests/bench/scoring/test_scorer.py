@@ -28,7 +28,7 @@ ALONE = {"engines": "local", "libraries": "lightgbm", "workers": 1}
 
 
 def ready(table, **workload):
-    return work.ready(api.resolve(None, data=table, **workload), "table", None)
+    return work.prepare_workload(api.resolve(None, data=table, **workload), "table", None)
 
 
 @given(st.integers(0, 1_000), st.integers(2, 5))
@@ -145,12 +145,12 @@ def test_a_users_metric_gets_the_weights_or_is_refused():
 @pytest.mark.parametrize("changed", [{"weight": "w"}, {"grid": {"rounds": [1, 2]}}])
 def test_a_run_that_was_scored_the_old_way_is_not_resumed(changed, monkeypatch):
     suite = api.resolve(None, data=counted_patterns(), target="y", split={"valid": 0.2}, **changed)
-    works = [work.ready(suite, "table", None)]
+    works = [work.prepare_workload(suite, "table", None)]
     with monkeypatch.context() as patch:
         patch.setattr("boostbench.reports.results.SCORING", 0)
-        resume.begin(suite, works, [], Path.cwd()).save()
+        resume.start_record(suite, works, [], Path.cwd()).save()
     with pytest.raises(InputError, match="cannot be resumed"):
-        resume.take_up(suite, works, [], Path.cwd())
+        resume.resume_record(suite, works, [], Path.cwd())
 
 
 def test_an_undefined_metric_is_none():

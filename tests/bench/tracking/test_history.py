@@ -7,7 +7,7 @@ import pytest
 from boostbench.cli.history import history
 from boostbench.reports.analysis.history import follow
 from boostbench.tracking import fields, history_tags
-from boostbench.tracking.locate import Missing
+from boostbench.tracking.locate import NotFound
 from boostbench.tracking.log import log
 from tests.bench.tracking.stored import record
 from tests.reports import made_up
@@ -57,5 +57,5 @@ def test_a_thousand_runs_show_the_planted_step_and_no_other(store):
 
 
 def test_an_empty_experiment_says_so(store):
-    with pytest.raises(Missing, match="no runs yet"):
+    with pytest.raises(NotFound, match="no runs yet"):
         history()

@@ -16,7 +16,7 @@ from boostbench.cli.log import log as log_command
 from boostbench.errors import InputError
 from boostbench.reports.results import Results
 from boostbench.tracking import TrackingError, fields
-from boostbench.tracking.locate import Missing, locate
+from boostbench.tracking.locate import NotFound, locate
 from boostbench.tracking.log import log
 from boostbench.tracking.store import MlflowClient, connect
 from tests.bench.tracking.stored import record
@@ -175,7 +175,7 @@ def test_locate_by_folder_file_and_run_id(store):
     for name in results.folder, results.folder / "results.json", results.mlflow_run_id, child:
         assert locate(str(name)).model_dump() == results.model_dump()
     for name in "nowhere", ".", "0" * 32:
-        with pytest.raises(Missing):
+        with pytest.raises(NotFound):
             locate(name)
 
 
@@ -190,12 +190,12 @@ def test_a_branch_is_its_latest_finished_run(store):
     assert locate("branch:it's").id == other_branch.id
     assert locate("branch:main", like=other_branch).id == new.id
     assert locate("branch:main", like=new).id == old.id
-    with pytest.raises(Missing, match='Did you mean "main"'):
+    with pytest.raises(NotFound, match='Did you mean "main"'):
         locate("branch:mian")
 
 
 def test_reading_creates_no_store():
-    with pytest.raises(Missing, match="no MLflow store"):
+    with pytest.raises(NotFound, match="no MLflow store"):
         locate("branch:main")
     assert list(Path().iterdir()) == []
 

@@ -11,7 +11,7 @@ from scipy.stats import chisquare
 from boostbench.datasets import limits
 from boostbench.datasets.pipeline.shuffle import ranked, shuffled
 from boostbench.datasets.pipeline.split import quotas
-from boostbench.datasets.pipeline.subsample import thin
+from boostbench.datasets.pipeline.subsample import subsample
 from boostbench.datasets.spec import Split
 from boostbench.errors import InputError
 from tests.datasets.tables import customers, every_row, load, part, says
@@ -156,14 +156,14 @@ def test_thinning_keeps_a_share_of_each_group_and_empties_none(tmp_path, small_b
         {"g": ["big"] * 400 + ["one"], "x": np.arange(401) / 2, "y": np.arange(401) / 3}
     )
     data = load(frame, "y", group_by=["g"], split={"test": 0})
-    thinned = thin(data, 1, tmp_path / "thin")
+    thinned = subsample(data, 1, tmp_path / "thin")
     assert [group.spans["train"] for group in thinned.groups] == [(0, 380), (380, 381)]
     kept = part(thinned, "train")
     assert kept.equals(part(data, "train").iloc[kept.row].reset_index(drop=True))
-    assert rows_of(thin(data, 2, tmp_path / "thin")) != rows_of(thinned)
+    assert rows_of(subsample(data, 2, tmp_path / "thin")) != rows_of(thinned)
     plain = load(frame, "y")
-    assert thin(plain, 1, tmp_path / "other", keep=0.5).parts["train"].rows == 160
-    assert thin(plain, 1, tmp_path / "other").parts["test"] == plain.parts["test"]
+    assert subsample(plain, 1, tmp_path / "other", keep=0.5).parts["train"].rows == 160
+    assert subsample(plain, 1, tmp_path / "other").parts["test"] == plain.parts["test"]
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ import sys
 import pytest
 
 from boostbench.engines.libraries import Network
-from boostbench.engines.libraries.affinity import kept_apart
+from boostbench.engines.libraries.affinity import pin_to_cores
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has these calls.")
 
 
 def apart(rank, world=2, threads=1, loopback=True):
-    return kept_apart(Network(rank, [""] * world, 1, loopback), threads)
+    return pin_to_cores(Network(rank, [""] * world, 1, loopback), threads)
 
 
 def state():

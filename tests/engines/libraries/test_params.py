@@ -7,8 +7,8 @@ import pytest
 
 from boostbench import api
 from boostbench.conformance import tables
-from boostbench.engines.driver.distributed import check_together
-from boostbench.engines.worker.trial_fit import rehearse
+from boostbench.engines.driver.distributed import check_distributable
+from boostbench.engines.worker.trial_fit import check_params_by_training
 from boostbench.errors import InputError, Unsupported
 from boostbench.suite import workload as work
 from tests.support.ranks import job_for, predict, train, with_workers
@@ -76,9 +76,9 @@ def test_bad_parameters_are_named(library, workload, message):
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_quantiles_are_refused_on_several_workers_only(library):
     alone = job(library, params={"objective": "absolute_error"})
-    check_together(alone)
+    check_distributable(alone)
     with pytest.raises(Unsupported, match="quantiles"):
-        check_together(with_workers(alone, 2))
+        check_distributable(with_workers(alone, 2))
 
 
 def recipes(library, **workload):
@@ -170,7 +170,7 @@ def test_the_library_judges_a_grids_later_points_too():
     bagged = first.params | {"bagging_fraction": 0.5, "bagging_freq": 1}
     second = first.model_copy(update={"name": "subsample=0.5", "params": bagged})
     with pytest.raises(InputError, match=r"at subsample=0.5, LightGBM says: .*GOSS"):
-        rehearse("lightgbm", goss.data, first, second)
+        check_params_by_training("lightgbm", goss.data, first, second)
 
 
 def test_a_forest_that_stops_early_is_the_forest_of_that_many_trees():

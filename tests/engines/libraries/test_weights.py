@@ -61,7 +61,7 @@ def test_groups_of_different_scales_are_good_at_each_point_of_a_grid(library):
     assert len(job.units()) == 4
     for unit in job.units():
         rows, test = job.read("train", unit), job.read("test", unit)
-        model = steps.fit_alone(job, unit, rows, rows, 1, steps.Tally())
+        model = steps.fit_serial(job, unit, rows, rows, 1, steps.WorkerStats())
         assert auc(test.label, model.predict(test.features)) > 0.92
 
 

@@ -4,9 +4,9 @@ import pyarrow.parquet as pq
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from boostbench.datasets.prepared.reader import Reader, Rows, share
+from boostbench.datasets.prepared.reader import PartReader, Rows, shard
 from boostbench.datasets.prepared.schema import Feature, Group, Part, Prepared
-from boostbench.engines.job import Job, Recipe
+from boostbench.engines.job import Job, TrainParams
 from boostbench.engines.worker import rendezvous, steps
 
 
@@ -24,7 +24,7 @@ def prepared(rows, files=(), groups=()):
 
 @given(st.integers(0, 10**9), st.integers(1, 64))
 def test_shares_cover_the_rows_evenly(rows, world):
-    shares = [share(rows, rank, world) for rank in range(world)]
+    shares = [shard(rows, rank, world) for rank in range(world)]
     assert [0, *(s.stop for s in shares)] == [*(s.start for s in shares), rows]
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
@@ -32,11 +32,12 @@ def test_shares_cover_the_rows_evenly(rows, world):
 @given(st.integers(1, 500), st.integers(1, 7), st.integers(1, 600))
 def test_the_common_sample_does_not_depend_on_the_sharding(count, world, size):
     rows = Rows(np.zeros((count, 1), "f"), np.zeros(count, "f"), None, np.arange(count))
-    spans = [share(count, rank, world) for rank in range(world)]
+    spans = [shard(count, rank, world) for rank in range(world)]
     drawn = [
-        rendezvous.draw(rows.take(np.array(span, int)), span, count, size).row for span in spans
+        rendezvous.bin_sample_rows(rows.take(np.array(span, int)), span, count, size).row
+        for span in spans
     ]
-    whole = rendezvous.draw(rows, range(count), count, size).row
+    whole = rendezvous.bin_sample_rows(rows, range(count), count, size).row
     assert np.concatenate(drawn).tolist() == whole.tolist()
     assert len(whole) == min(count, size)
 
@@ -51,7 +52,7 @@ def test_any_range_is_read_across_files_and_row_groups(sizes, group, data):
         files.append(f"{len(files)}.parquet")
         pq.write_table(table, files[-1], row_group_size=group)
     span = range(start := data.draw(st.integers(0, at)), data.draw(st.integers(start, at)))
-    reader = Reader(prepared(at, files), "train")
+    reader = PartReader(prepared(at, files), "train")
     rows = reader.read(span)
     assert rows.row.tolist() == rows.features[:, 0].tolist() == (rows.label / 2).tolist() == [*span]
     assert reader.every(3, span).row.tolist() == [row for row in span if row % 3 == 0]
@@ -64,9 +65,9 @@ def test_many_models_are_dealt_once_each_and_evenly(sizes, workers):
         Group(name=str(end), spans={"train": (end - n, end)})
         for end, n in zip(ends, sizes, strict=True)
     ]
-    recipes = [Recipe(params={}, rounds=1, bin_sample=1)]
+    recipes = [TrainParams(params={}, rounds=1, bin_sample=1)]
     data = prepared(ends[-1], groups=groups)
-    hands = steps.deal(
+    hands = steps.assign_models(
         Job(data=data, library="xgboost", recipes=recipes, workers=workers, staging="")
     )
     assert sorted(unit.number for hand in hands for unit in hand) == list(range(len(sizes)))

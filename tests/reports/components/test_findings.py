@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boostbench.reports.analysis import scaling
-from boostbench.reports.analysis.ranking import lineups
+from boostbench.reports.analysis.ranking import comparison_groups
 from boostbench.reports.components import findings
 from boostbench.reports.pages import run
 from boostbench.reports.render import markdown
-from boostbench.reports.results import Hardware, Rank, Rows
+from boostbench.reports.results import Hardware, Rank, RowCounts
 from tests.reports.made_up import ENGINES, cell, failed, results, suite
 
 TWO_CORES = Hardware(cpu="Made-up CPU", cores=2, memory=8 * 10**9, system="Linux")
@@ -98,7 +98,7 @@ def test_a_named_set_up_counts_as_its_kind():
 
 def test_a_winner_has_to_beat_every_rival():
     cells = cell("local", about(2)), cell("beam", about(3)), cell("spark-ml", [1.0, 3.0, 8.0])
-    assert lineups(results(*cells))[0].contest().winner is None
+    assert comparison_groups(results(*cells))[0].contest().winner is None
 
 
 def test_comparisons_are_counted():
@@ -162,7 +162,7 @@ def test_a_winner_is_always_sound(drawn):
         cell(engine, times, status=status, verdict=verdict)
         for engine, (times, status, verdict) in zip(ENGINES, drawn, strict=False)
     ]
-    contest = lineups(results(*cells))[0].contest()
+    contest = comparison_groups(results(*cells))[0].contest()
     text = said(*cells)
     for loser in cells:
         sound = loser.status == "ok" and len(loser.samples) > 1
@@ -176,7 +176,9 @@ def sized(fixed, per_million, sizes):
     lines = {"local": (0.1, 10), "spark": (fixed, per_million)}
     return results(
         *(
-            cell(engine, about(a + b * size / 1e6), size=size, rows=Rows(train=size - 9, test=9))
+            cell(
+                engine, about(a + b * size / 1e6), size=size, rows=RowCounts(train=size - 9, test=9)
+            )
             for size in sizes
             for engine, (a, b) in lines.items()
         )
@@ -185,7 +187,7 @@ def sized(fixed, per_million, sizes):
 
 def test_time_splits_into_overhead_and_cost_for_each_row():
     made = sized(2.1, 5, [100_000, 1_000_000, 10_000_000])
-    _, spark = scaling.growths(lineups(made))
+    _, spark = scaling.growths(comparison_groups(made))
     assert (spark.line.fixed, spark.line.per_row) == pytest.approx((2.1, 5e-6))
     assert (spark.wins_from, spark.crossing) == (1_000_000, pytest.approx(400_000))
     sentence = "Of the sizes measured, spark beats the plain library from 1,000,000 rows up."
@@ -194,9 +196,9 @@ def test_time_splits_into_overhead_and_cost_for_each_row():
 
 def test_a_crossing_beyond_the_sizes_measured_is_not_claimed():
     made = sized(2.1, 5, [10_000, 100_000])
-    _, spark = scaling.growths(lineups(made))
+    _, spark = scaling.growths(comparison_groups(made))
     assert (spark.wins_from, spark.crossing) == (None, None)
-    assert scaling.sentences(lineups(made)) == []
+    assert scaling.sentences(comparison_groups(made)) == []
 
 
 @given(st.lists(st.floats(0.01, 1000), min_size=2, max_size=5))

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from boostbench.errors import InputError
 from boostbench.reports.regression.judge import compare
-from boostbench.reports.results import Parity, Results, Rows, Thresholds
+from boostbench.reports.results import Parity, Results, RowCounts, Thresholds
 from tests.reports import made_up
 
 TIMES = (3.0, 3.1, 2.9, 3.05, 2.95)
@@ -212,7 +212,7 @@ def test_what_is_missing_or_broken_on_either_side_never_passes(damage):
 def test_without_fingerprints_other_row_counts_mean_other_data():
     new = run()
     new.workloads.clear()
-    new.cells[0].rows = Rows(train=10, test=5)
+    new.cells[0].rows = RowCounts(train=10, test=5)
     assert "different data" in compare(run(), new).cells[0].problem
 
 

@@ -29,7 +29,7 @@ class Bench:
         if groups is not None:
             table["shop"], workload["group_by"] = groups, "shop"
         self.suite = api.resolve(None, data=table, target="y", split={"test": 0.5}, **workload)
-        self.work = work.ready(self.suite, "table", None)
+        self.work = work.prepare_workload(self.suite, "table", None)
         row = self.work.outline.read("test").row
         self.signal, self.table = signal[row], table.iloc[row]
 

@@ -36,7 +36,9 @@ def long_names(folder):
 
 def two_runs(folder):
     runs = [matching.Run(f"run {n}", f"out/{n}", made_up.suite(["late"], seed=n)) for n in (1, 2)]
-    unchecked = [matching.Likeness(match, None, "No file.") for match in matching.matches(runs)]
+    unchecked = [
+        matching.CrossRunParity(match, None, "No file.") for match in matching.matches(runs)
+    ]
     several_runs.write(runs, unchecked, folder)
 
 

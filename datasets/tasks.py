@@ -1,0 +1,23 @@
+"""One record for each task. Code elsewhere asks the record, and does not compare task names."""
+
+from typing import Literal, NamedTuple
+
+TaskName = Literal["binary", "multiclass", "regression"]
+
+
+class Task(NamedTuple):
+    classifies: bool
+    """Whether a label is the index of a class, and predictions are probabilities."""
+    per_class: bool
+    """Whether a row has a prediction, and a round a tree, for each class."""
+    metrics: tuple[str, ...]
+    """Those that are always recorded. The first decides, unless the workload names another."""
+    other_metrics: tuple[str, ...]
+    """Those that a workload may also name."""
+
+
+TASKS: dict[TaskName, Task] = {
+    "binary": Task(True, False, ("auc", "logloss", "rmse"), ("pr_auc",)),
+    "multiclass": Task(True, True, ("auc", "logloss", "rmse"), ("pr_auc",)),
+    "regression": Task(False, False, ("rmse", "mae", "wape"), ("tweedie_deviance",)),
+}
