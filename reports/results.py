@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -24,7 +24,16 @@ BEST_POINT = "best of the grid"
 Status = Literal["ok", "failed", "timeout", "unavailable", "unsupported", "pending"]
 Verdict = Literal["identical", "equivalent", "unverified", "different"]
 Metrics = dict[str, float | None]
-CellKey = tuple[str, int | None, str, str, int]
+
+
+class CellKey(NamedTuple):
+    """What identifies a cell, in its run and in others."""
+
+    workload: str
+    size: int | None
+    library: str
+    engine: str
+    workers: int
 
 
 class Sample(BaseModel):
@@ -190,8 +199,17 @@ class Cell(BaseModel):
 
     @property
     def key(self) -> CellKey:
-        """What identifies the cell, in this run and in others."""
-        return self.workload, self.size, self.library, self.engine, self.workers
+        return CellKey(self.workload, self.size, self.library, self.engine, self.workers)
+
+    @property
+    def workload_key(self) -> tuple[str, int | None]:
+        """Shared by the cells that train on the same rows."""
+        return self.workload, self.size
+
+    @property
+    def peer_key(self) -> tuple[str, int | None, str]:
+        """Shared by the cells that should train the same model, on any engine and workers."""
+        return self.workload, self.size, self.library
 
     @property
     def name(self) -> str:
@@ -237,7 +255,7 @@ class WorkloadRecord(BaseModel):
 
     name: str
     size: int | None = None
-    task: Literal["binary", "multiclass", "regression"]
+    task: str
     target: str = ""
     metric: str
     """The key of `Cell.metrics` that decides parity and comparisons."""
@@ -295,7 +313,7 @@ class Results(BaseModel):
     """What the record's paths are relative to."""
 
     def workload_of(self, cell: Cell) -> WorkloadRecord:
-        return next(w for w in self.workloads if (w.name, w.size) == (cell.workload, cell.size))
+        return next(w for w in self.workloads if (w.name, w.size) == cell.workload_key)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return a row for each cell, with the columns of `results.csv`."""

@@ -87,9 +87,9 @@ def sameness(results: Results) -> list[str]:
 def _gains(results: Results, cells: Sequence[Cell]) -> list[str]:
     """By how much the metric of each different model is better or worse."""
     said = [
-        f"On {cell_title(cell)}, {numbers.gain(workload_of(results, cell).metric, cell.parity.gain)}."
-        for cell in cells
-        if cell.parity and cell.parity.gain is not None
+        f"On {cell_title(c)}, {numbers.gain(workload_of(results, c).metric, c.parity.gain)}."
+        for c in cells
+        if c.parity and c.parity.gain is not None
     ]
     if len(said) <= MOST_GAINS:
         return said
@@ -137,8 +137,8 @@ def limits(results: Results) -> list[str]:
         )
     if apart := [lineup for lineup in every if _apart(lineup)]:
         said.append(
-            f"The cells of {numbers.listing((lineup.title for lineup in apart), 3)} did not all take "
-            "turns, so a drift in the machine's speed may have favoured some."
+            f"The cells of {numbers.listing((lineup.title for lineup in apart), 3)} did not all "
+            "take turns, so a drift in the machine's speed may have favoured some."
         )
     return [*said, *speed_sentences.noise_warning(every), *_machines(ran)]
 

@@ -54,8 +54,8 @@ def constant_warning(cell: Cell) -> str | None:
         )
     if groups := constant_groups(cell):
         return (
-            f"In {numbers.count(len(groups), 'group')}, the model predicts one value for every test "
-            f"row: {numbers.listing(groups)}."
+            f"In {numbers.count(len(groups), 'group')}, the model predicts one value for every "
+            f"test row: {numbers.listing(groups)}."
         )
     return None
 

@@ -174,8 +174,9 @@ def _method(comparison: Comparison) -> list[str]:
         counts = sorted(min(cell.samples) for cell in timed)
         span = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
         notes.append(
-            f"The sides took turns: {span} pairs a cell, in fresh processes every {sequential.PAIRS}. "
-            f"A cell stops once a change is shown, or one of {sequential.RULE_OUT:.0%} is ruled out."
+            f"The sides took turns: {span} pairs a cell, in fresh processes every "
+            f"{sequential.PAIRS}. A cell stops once a change is shown, or one of "
+            f"{sequential.RULE_OUT:.0%} is ruled out."
         )
         if unclear := [cell.name for cell in timed if cell.changes["time"].note]:
             notes.append(f"Sampling ended before either happened in: {', '.join(unclear)}.")

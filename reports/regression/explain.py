@@ -89,9 +89,8 @@ def _phase(sides: Sides) -> list[str]:
     name, (before, after) = max(medians.items(), key=lambda item: item[1][1] - item[1][0])
     if after <= before:
         return []
-    return [
-        f'The phase that grew most is "{name}": {numbers.seconds(before)} → {numbers.seconds(after)}.'
-    ]
+    growth = f"{numbers.seconds(before)} → {numbers.seconds(after)}"
+    return [f'The phase that grew most is "{name}": {growth}.']
 
 
 def _blame(judged: CellComparison, aspect: Aspect, suite: Sequence[CellComparison]) -> str:

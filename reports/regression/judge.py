@@ -206,8 +206,8 @@ def _drift_notes(base: Results, new: Results, cells: list[unpaired.Sides]) -> li
         )
     if busy := [sides[1].name for sides in cells if unpaired.contended(sides)]:
         notes.append(
-            f"Other work competed for the cores, so the times of {numbers.listing(busy)} say little. "
-            "`compare --run` measures both sides under the same load."
+            f"Other work competed for the cores, so the times of {numbers.listing(busy)} say "
+            "little. `compare --run` measures both sides under the same load."
         )
     if len(shifts) < len(cells):
         notes.append(

@@ -164,7 +164,8 @@ def _learning(sheet: Sheet, panel: Panel) -> Figure | None:
         return None
     name = numbers.metric(curves[0][1].metric)
     ends = [
-        f"{panel.name(cell)}: test {name} from {numbers.score(test[0])} to {numbers.score(test[-1])}"
+        f"{panel.name(cell)}: test {name} from {numbers.score(test[0])} "
+        f"to {numbers.score(test[-1])}"
         for cell, curve in curves
         if (test := [score for score in curve.test if score is not None and np.isfinite(score)])
     ]
