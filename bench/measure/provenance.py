@@ -3,41 +3,15 @@
 import os
 import platform
 import subprocess
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
+from boostbench.base.system import cores, versions  # noqa: F401
+
 if TYPE_CHECKING:
     from boostbench.reports.results import Git, Hardware
-
-PACKAGES = [
-    "boostbench",
-    "xgboost",
-    "lightgbm",
-    "apache-beam",
-    "pyspark",
-    "synapseml",
-    "pyarrow",
-    "numpy",
-    "pandas",
-]
-
-
-def versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for package in PACKAGES:
-        try:
-            found[package] = version(package)
-        except PackageNotFoundError:
-            continue
-    return found
-
-
-def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
 
 
 def hardware() -> "Hardware":
