@@ -1,22 +1,47 @@
-"""One adapter for each boosting library. An adapter knows how to be one rank."""
+"""The registry of boosting libraries, and what each one's adapter provides. Quick to import."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from __future__ import annotations
+
 from importlib import import_module
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from contextlib import AbstractContextManager
 
-from boostbench.datasets.prepared.reader import Matrix, Rows
-from boostbench.datasets.prepared.schema import Prepared
-from boostbench.engines.job import TrainParams
+    from numpy.typing import NDArray
 
-SUFFIXES = {"xgboost": ".ubj", "lightgbm": ".txt"}
+    from boostbench.datasets.prepared.reader import Matrix, Rows
+    from boostbench.datasets.prepared.schema import Prepared
+    from boostbench.engines.job import TrainParams
 
 
-@dataclass(frozen=True)
-class GlobalStats:
+class LibrarySpec(NamedTuple):
+    name: str
+    """Of its folder here, of its Python package, and of its table in a workload."""
+    title: str
+    suffix: str
+    """Of a model file."""
+    remote_package: str
+    """What remote workers install, at the version of the package that is installed here."""
+    spark_ml_packages: tuple[str, ...] = ()
+    """What loading its stock Spark ML pipeline needs, besides PySpark."""
+
+    @property
+    def adapter(self) -> str:
+        """The name of the module that imports the library."""
+        return f"{__name__}.{self.name}.adapter"
+
+
+LIBRARIES: dict[str, LibrarySpec] = {
+    # `xgboost-cpu` is the same library from the same makers, without 400 MB that only GPUs use.
+    "xgboost": LibrarySpec("xgboost", "XGBoost", ".ubj", "xgboost-cpu", ("scikit-learn",)),
+    "lightgbm": LibrarySpec("lightgbm", "LightGBM", ".txt", "lightgbm", ("synapseml",)),
+}
+SUFFIXES = {name: spec.suffix for name, spec in LIBRARIES.items()}
+
+
+class GlobalStats(NamedTuple):
     """What every rank knows of all the training rows."""
 
     rows: int
@@ -25,8 +50,7 @@ class GlobalStats:
     """Each class's weight; for regression, the sums of the weights and of the weighted labels."""
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(NamedTuple):
     rank: int
     addresses: list[str]
     deadline: float
@@ -38,12 +62,12 @@ class Trainer(Protocol):
     """One model's training, on one rank."""
 
     def address(self, host: str, rank: int, world: int) -> AbstractContextManager[str]:
-        """Open what peers will connect to, and say where it is."""
+        """Open what peers will connect to, and yield its address."""
 
-    def bin(self, train: Rows, valid: Rows | None, overview: GlobalStats) -> None:
-        """Take the rows in. Called before the network is joined."""
+    def bin(self, train: Rows, valid: Rows | None, stats: GlobalStats) -> None:
+        """Bin the rows. Called before the network is joined."""
 
-    def boost(self, network: Network | None) -> "Model": ...
+    def boost(self, network: Network | None) -> Model: ...
 
 
 class Model(Protocol):
@@ -70,4 +94,4 @@ class Library(Protocol):
 
 
 def library(name: str) -> Library:
-    return import_module(f"{__name__}.{name}.adapter")
+    return import_module(LIBRARIES[name].adapter)

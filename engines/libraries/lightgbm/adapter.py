@@ -74,13 +74,13 @@ class Trainer:
                 raise OSError(f"No port from {PORTS.start} to {PORTS.stop} is free.")
             yield f"{host}:{port}"
 
-    def bin(self, train: Rows, valid: Rows | None, overview: GlobalStats) -> None:
-        self._start = start_score(self._params, overview.totals)
+    def bin(self, train: Rows, valid: Rows | None, stats: GlobalStats) -> None:
+        self._start = start_score(self._params, stats.totals)
         if self._start is not None:
             self._params["boost_from_average"] = False
         if self._params["objective"] in ("poisson", "tweedie"):
             _lift_a_zero(train)
-        bins = None if overview.sample is train else self._dataset(overview.sample, None)
+        bins = None if stats.sample is train else self._dataset(stats.sample, None)
         self._train = self._dataset(train, bins)
         self._valid = [] if valid is None else [self._dataset(valid, self._train)]
 

@@ -77,15 +77,15 @@ class Trainer:
         yield json.dumps(tracker.worker_args())
         tracker.wait_for()
 
-    def bin(self, train: Rows, valid: Rows | None, overview: GlobalStats) -> None:
+    def bin(self, train: Rows, valid: Rows | None, stats: GlobalStats) -> None:
         bins = None
-        if overview.sample is not train:
-            if len(overview.sample) < overview.rows:
-                _groom(overview.sample, self._data)
-            bins = self._matrix(overview.sample, None)
+        if stats.sample is not train:
+            if len(stats.sample) < stats.rows:
+                _groom(stats.sample, self._data)
+            bins = self._matrix(stats.sample, None)
         self._train = self._matrix(train, bins)
         self._valid = [] if valid is None else [(self._matrix(valid, self._train), "valid")]
-        self._params = with_start(self._params, self._data, overview.totals)
+        self._params = with_start(self._params, self._data, stats.totals)
 
     def boost(self, network: Network | None) -> Model:
         with nullcontext() if network is None else _join(network, self._params["nthread"]):
