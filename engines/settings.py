@@ -43,6 +43,8 @@ class Settings(StrictModel):
     runner: str | None = None
     options: dict[str, Any] = {}
     """Beam's pipeline options, or the keyword arguments of a user's class."""
+    declared_remote: bool = Field(False, alias="remote")
+    """Whether a user's class trains on other machines."""
     staging: str | None = None
     ship: Literal["all", "code", "none"] = "all"
     """What remote workers are sent: boostbench and, on Beam, the libraries; the first; neither."""
@@ -105,7 +107,11 @@ class Settings(StrictModel):
             raise ValueError("give the runner as the engine's `runner`, not among its options.")
         if self.price is not None and self.worker_price is not None:
             raise ValueError("give either `price`, for the whole engine, or `worker_price`.")
-        if self.remote and not self.staging:
+        if self.type and self.declared_remote:
+            raise ValueError(
+                "`remote` is for a `class`. A built-in engine is remote by its master or runner."
+            )
+        if self.type and self.remote and not self.staging:
             raise ValueError("workers on other machines need `staging`, a place that all reach.")
         return self
 
@@ -116,6 +122,8 @@ class Settings(StrictModel):
                 f"`deadline` has no effect on {self.type}, whose workers wait for no peers. "
                 "The suite's `timeout` limits a sample."
             )
+        if self.class_ and self.ship != "all":
+            raise ValueError("`ship` has no effect on a class, which sets up its own workers.")
         # A Spark engine without a master may yet be given a notebook's session.
         may_borrow = self.borrows or (self.type in ("spark", "spark-ml") and not self.master)
         if self.ship != "all" and not self.remote and not may_borrow:
@@ -136,6 +144,8 @@ class Settings(StrictModel):
     @property
     def remote(self) -> bool:
         """Whether workers may be on other machines."""
+        if self.class_:
+            return self.declared_remote
         if not self.portable:
             return not (self.master or "local").startswith("local")
         # Left to themselves, these two start on this machine.

@@ -97,7 +97,13 @@ class SampleTimer:
             self._process = InProcessClient(self._log, self._mask)
         else:
             self._process = EngineProcess(environment, self._log, self._mask, private_network)
-        settings = self._settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        # Only the harness uses these keys, and an older host would refuse them.
+        settings = self._settings.model_dump(
+            mode="json",
+            by_alias=True,
+            exclude_defaults=True,
+            exclude={"declared_remote", "worker_price"},
+        )
         seconds = self._process.greet(self._timeout)
         seconds += self._ask("build", settings=settings, job=job.model_dump(mode="json")).seconds
         self.versions = self._ask("provision").result
