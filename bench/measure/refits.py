@@ -19,7 +19,7 @@ from boostbench.process.timer import TimedSample
 from boostbench.reports.results import Cell, Parity
 from boostbench.scoring import parity
 from boostbench.scoring.metrics import Array
-from boostbench.scoring.model_checks import Evidence, ModelChecks, Pair, trees_a_round
+from boostbench.scoring.model_checks import Evidence, ModelChecks, Pair
 from boostbench.scoring.parity import Distance, Outcome
 from boostbench.scoring.scorer import BadPredictions, Scorer, values
 from boostbench.suite.workload import PreparedWorkload
@@ -47,14 +47,14 @@ class ParityReference:
 
     @cached_property
     def _job(self) -> Job:
-        recipes = {str(name): each for name, each in self._work.recipes.items()}[self._cell.library]
+        recipes = self._work.recipes[self._cell.library]
         return self._work.outline.model_copy(
             update={"library": self._cell.library, "recipes": recipes}
         )
 
     def judge(self, cell: Cell, folder: Path) -> Parity:
         units = self._job.units()
-        patience = trees_a_round(self._job) * max(unit.recipe.early_stopping or 0 for unit in units)
+        patience = self._job.data.outputs * max(unit.recipe.early_stopping or 0 for unit in units)
         rule = parity.Rule(self._work.record(), [unit.name for unit in units], patience)
         ours, theirs = self._stored(cell, folder), self._stored(self._cell, self._folder)
         check_models = partial(self._evidence, cell, folder, ours, theirs)

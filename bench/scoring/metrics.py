@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.datasets.tasks import TaskName
+from boostbench.datasets.tasks import TASKS, TaskName
 from boostbench.errors import InputError, suggest
 
 Array = NDArray[Any]
@@ -112,19 +112,20 @@ LOGLOSS = Metric("logloss", _logloss)
 RMSE = Metric("rmse", _rmse)
 MAE = Metric("mae", _mae)
 WAPE = Metric("wape", _wape)
+_BY_NAME = {metric.name: metric for metric in (AUC, PR_AUC, LOGLOSS, RMSE, MAE, WAPE)}
 
 
 def usual(task: TaskName) -> list[Metric]:
     """What every cell is scored by. The first decides, unless the workload names another."""
-    return [RMSE, MAE, WAPE] if task == "regression" else [AUC, LOGLOSS, RMSE]
+    return [_BY_NAME[name] for name in TASKS[task].metrics]
 
 
 def named(name: str | None, task: TaskName, tweedie_power: float) -> Metric:
-    further = Metric("tweedie_deviance", partial(_tweedie, tweedie_power))
-    known = {m.name: m for m in [*usual(task), further if task == "regression" else PR_AUC]}
+    known = TASKS[task].metrics + TASKS[task].other_metrics
     if name is not None and name not in known:
         raise InputError(f'no metric "{name}" for a {task} task. {suggest(name, known)}')
-    return known[name or next(iter(known))]
+    tweedie = Metric("tweedie_deviance", partial(_tweedie, tweedie_power))
+    return {**_BY_NAME, tweedie.name: tweedie}[name or known[0]]
 
 
 def _users(
@@ -137,7 +138,6 @@ def _users(
 
 def users(reference: str, folder: Path, label: Array, classes: int, weighted: bool) -> Metric:
     """Import `module:function`, and find its direction by trying it on good and bad predictions."""
-
     truth = np.eye(classes)[label.astype(int)] if classes > 2 else label
     mean = np.broadcast_to(truth.mean(axis=0), truth.shape)
     good = 0.99 * truth + 0.01 * mean

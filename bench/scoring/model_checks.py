@@ -70,13 +70,9 @@ class _Shape:
             self.splits.update(column for column in tree.column if column != LEAF)
 
 
-def trees_a_round(job: Job) -> int:
-    return len(job.data.classes) if job.data.task == "multiclass" else 1
-
-
 class ModelChecks:
     def __init__(self, job: Job) -> None:
-        self._job, self._trees_a_round = job, trees_a_round(job)
+        self._job = job
         self._train, self._test = PartReader(job.data, "train"), PartReader(job.data, "test")
 
     def model(self, content: bytes, unit: ModelSpec, prediction: Array) -> Ensemble | None:
@@ -110,11 +106,11 @@ class ModelChecks:
             except _Unreadable as error:
                 found.doubt = f"Its {error} cannot be read from its model."
         for shape in shapes.values():
-            for certain, said in filter(None, [_other_depth(*shape), self._lost_column(*shape)]):
+            for certain, text in filter(None, [_other_depth(*shape), self._lost_column(*shape)]):
                 if certain:
-                    found.faults[None] = said
+                    found.faults[None] = text
                 else:
-                    found.doubt = f"{said} That is too little to tell a mistake from chance."
+                    found.doubt = f"{text} That is too little to tell a mistake from chance."
         return found
 
     def _faults(self, pair: Pair) -> Iterator[str]:
@@ -135,7 +131,7 @@ class ModelChecks:
 
     def _other_cover(self, pair: Pair) -> float | None:
         """The cover of the first trees over the reference's, unless chance explains it."""
-        step = self._trees_a_round
+        step = self._job.data.outputs
         rounds = zip(
             pair.ours.trees[::step][:COVER_ROUNDS], pair.theirs.trees[::step], strict=False
         )
@@ -178,14 +174,14 @@ class ModelChecks:
     def _misfits(self, model: Ensemble, unit: ModelSpec) -> list[Array]:
         """For the first trees, each leaf's misfit to the rows with their weights, and without."""
         data = self._job.data
-        trees = model.trees[:: self._trees_a_round][:WEIGHT_ROUNDS]
+        trees = model.trees[:: self._job.data.outputs][:WEIGHT_ROUNDS]
         sums = [np.zeros((4, len(tree.cover))) for tree in trees]
         for batch in self._train.batches(self._job.span("train", unit)):
             rows = Rows.of(data, [batch])
             assert rows.weight is not None
             label = rows.label.astype(np.float64)
             terms: list[Array] = [rows.weight, rows.weight * label, np.ones(len(rows)), label]
-            leaves = model.leaves(rows.features, WEIGHT_ROUNDS).T[:: self._trees_a_round]
+            leaves = model.leaves(rows.features, WEIGHT_ROUNDS).T[:: self._job.data.outputs]
             for total, leaf in zip(sums, leaves, strict=False):
                 total += [np.bincount(leaf, term, total.shape[1]) for term in terms]
         return [_misfit(*each) for each in zip(trees, sums, strict=True) if each[0].depth]
@@ -194,16 +190,16 @@ class ModelChecks:
         self, ours: _Shape, theirs: _Shape, departures: list[tuple[int, int]]
     ) -> Suspicion | None:
         lacking = {c: n for c, n in theirs.splits.most_common() if c not in ours.splits}
-        telling = sum(lacking.values()) <= STRAY_SPLITS * theirs.splits.total()
+        informative = sum(lacking.values()) <= STRAY_SPLITS * theirs.splits.total()
         departed = {column for _, column in departures}
         for column, splits in lacking.items():
-            if splits >= COLUMN_SPLITS or (telling and column in departed):
+            if splits >= COLUMN_SPLITS or (informative and column in departed):
                 name, times = (
                     self._job.data.features[column].name,
                     numbers.count(splits, "split"),
                 )
-                said = f'It never splits on "{name}", where the reference has {times}.'
-                return Suspicion(splits >= COLUMN_SPLITS, said)
+                text = f'It never splits on "{name}", where the reference has {times}.'
+                return Suspicion(splits >= COLUMN_SPLITS, text)
         return None
 
 
@@ -232,8 +228,8 @@ def _other_depth(
     both = ours.depths + theirs.depths
     deeper = sum(trees for depth, trees in both.items() if depth > min(deepest, expected))
     if deeper >= DEEPER_TREES or any(depth >= deepest for depth, _ in departures):
-        said = f"Its trees have at most {deepest} levels, and the reference's {expected}."
-        return Suspicion(deeper >= DEEPER_TREES, said)
+        text = f"Its trees have at most {deepest} levels, and the reference's {expected}."
+        return Suspicion(deeper >= DEEPER_TREES, text)
     return None
 
 

@@ -28,7 +28,7 @@ MOST_REFITS = 15
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a fit came to. None is "unknown"."""
+    """The result of one fit. None is "unknown"."""
 
     predictions: Sequence[Array]
     """Those of each model."""
@@ -114,7 +114,8 @@ class Rule:
     def _identical(self, ours: Array, theirs: Array) -> bool:
         if not len(theirs):
             return True
-        size = np.maximum(np.abs(theirs), _rms(theirs)) if self.workload.task == "regression" else 1
+        probabilities = bool(self.workload.classes)
+        size = 1 if probabilities else np.maximum(np.abs(theirs), _rms(theirs))
         tolerance = np.minimum(TOLERANCE * size, SPREAD_TOLERANCE * np.ptp(theirs) or np.inf)
         return bool((np.abs(ours - theirs) <= tolerance).all())
 

@@ -1,4 +1,4 @@
-"""The one scorer. No engine grades itself."""
+"""Checks and scores every engine's predictions, so that no engine scores itself."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -89,8 +89,8 @@ class Scorer:
         prediction = values(table["prediction"])[order]
         if not np.isfinite(prediction).all():
             raise BadPredictions("Some predictions are missing, NaN or infinite.")
-        if self._job.data.task != "regression" and ((prediction < 0) | (prediction > 1)).any():
-            raise BadPredictions("Some predictions are no probabilities: they lie outside 0 to 1.")
+        if self._job.data.kind.classifies and ((prediction < 0) | (prediction > 1)).any():
+            raise BadPredictions("Predictions must be between 0 and 1.")
         return prediction
 
     def score(self, prediction: Array, point: str | None = None) -> Score:
@@ -131,10 +131,10 @@ class Scorer:
 
     def table(self, prediction: Array) -> pa.Table:
         """As the output folder keeps them."""
-        whole = self._job.data.task != "regression"
+        classifies = self._job.data.kind.classifies
         columns = {
             "row": self._row,
-            "label": self._label.astype(np.int64) if whole else self._label,
+            "label": self._label.astype(np.int64) if classifies else self._label,
             "prediction": prediction_table(self._row, prediction)["prediction"],
         }
         if self._weight is not None:
@@ -166,7 +166,7 @@ class Scorer:
         elif not len(counted):
             reason = "Its test rows all have weight 0."
         elif metrics[deciding] is None:
-            one_class = self._job.data.task != "regression" and len(np.unique(counted)) == 1
+            one_class = self._job.data.kind.classifies and len(np.unique(counted)) == 1
             reason = "Its test rows have one class." if one_class else f"It has no {deciding}."
         rows = RowCounts(
             train=len(self._job.span("train", unit)),

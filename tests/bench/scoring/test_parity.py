@@ -14,7 +14,9 @@ from boostbench.scoring.parity import Distance, Outcome, Rule
 from tests.support.measuring import first_samples
 from tests.support.paths import CHECKOUT, SUPPORT
 
-RULE = Rule(WorkloadRecord(name="w", task="binary", metric="auc", higher_is_better=True))
+RULE = Rule(
+    WorkloadRecord(name="w", task="binary", classes=["0", "1"], metric="auc", higher_is_better=True)
+)
 REGRESSION = Rule(
     WorkloadRecord(name="w", task="regression", metric="rmse", higher_is_better=False)
 )

@@ -173,7 +173,7 @@ def test_predictions_are_matched_by_row_in_any_order():
         ([0, 1, 2, 3, 4], 0.5, "5 predictions for 6"),
         ([0, 1, 2, 3, 4, 4], 0.5, "twice"),
         ([0, 1, 2, 3, 4, 5], np.nan, "NaN"),
-        ([0, 1, 2, 3, 4, 5], 2.5, "no probabilities"),
+        ([0, 1, 2, 3, 4, 5], 2.5, "between 0 and 1"),
     ],
 )
 def test_each_test_row_needs_exactly_one_valid_prediction(rows, value, message):
