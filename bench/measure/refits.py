@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from boostbench.datasets.pipeline.subsample import subsample
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import Job, TrainParams
-from boostbench.engines.libraries import SUFFIXES
+from boostbench.engines.libraries import LIBRARIES
 from boostbench.process.client import CellError
 from boostbench.process.timer import TimedSample
 from boostbench.reports.results import Cell, Parity
@@ -111,7 +111,7 @@ class ParityReference:
         if not self._job.many:
             return lambda _: path.read_bytes()
         archive = stack.enter_context(zipfile.ZipFile(path))
-        return lambda number: archive.read(f"{number}{SUFFIXES[self._job.library]}")
+        return lambda number: archive.read(f"{number}{LIBRARIES[self._job.library].suffix}")
 
     def _refits(self, own: Outcome) -> Iterator[Distance]:
         """Refit as often as the reader goes on, and yield how far the refits so far have moved."""
