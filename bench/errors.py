@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input. Commands print the message, with no traceback, and exit with 2."""
 
 
+class NotFound(InputError):
+    """No results are stored under the name that was asked for."""
+
+
 class Unsupported(Exception):
     """A cell that cannot run by design, or through a known fault upstream."""
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from boostbench.cli.options import lists, option, split
-from boostbench.errors import InputError, suggest
+from boostbench.errors import InputError, NotFound, suggest
 
 if TYPE_CHECKING:
     from boostbench.reports.regression.verdict import Aspect, Comparison
@@ -78,7 +78,7 @@ def _aspects(only: str | None) -> "list[Aspect]":
 def _stored(base: str, new: str, judged: "list[Aspect]") -> "Comparison":
     from boostbench.reports.regression import judge
     from boostbench.reports.regression.verdict import Comparison
-    from boostbench.tracking.locate import NotFound, locate
+    from boostbench.tracking.locate import locate
 
     after = locate(new)
     try:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from boostbench.base import cache
 from boostbench.compare import environments, side_suites, targets
 from boostbench.compare.environments import Built
-from boostbench.compare.interleave import Side, Turns
+from boostbench.compare.interleave import Interleaver, Side
 from boostbench.compare.side_suites import NoVerdict, Setup
 from boostbench.engines.worker import transfer_timeout
 from boostbench.errors import InputError
@@ -72,7 +72,7 @@ def measure(
             stack.callback(results.save)
         base, new = (side.results for side in both)
         base.partner, new.partner = new.id, base.id
-        Turns(both, say).measure(budget)
+        Interleaver(both, say).measure(budget)
         base.finished = new.finished = datetime.now(UTC)
     return Measured(base, new, notes)
 

@@ -1,4 +1,4 @@
-"""Measures the two sides of each cell in turns, until its verdict is clear or time is up."""
+"""Alternates between the two sides of each cell, until its verdict is clear or time is up."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -18,103 +18,82 @@ class Side:
     name: str
     suite: Suite
     results: Results
-    trials: dict[CellKey, CellRunner]
+    runners: dict[CellKey, CellRunner]
 
 
-class Turns:
-    def __init__(self, sides: Sequence[Side], say: Callable[[str], None]) -> None:
-        self._sides, self._say = sides, say
-        self._keys = list(dict.fromkeys(key for side in sides for key in side.trials))
-        self._owners = {trial: side for side in sides for trial in side.trials.values()}
+class Interleaver:
+    def __init__(self, sides: Sequence[Side], show: Callable[[str], None]) -> None:
+        self._sides, self._show = sides, show
+        self._keys = list(dict.fromkeys(key for side in sides for key in side.runners))
+        self._side_of = {runner: side for side in sides for runner in side.runners.values()}
 
     def measure(self, budget: float) -> None:
         """Every cell has its first turn, whatever the budget: quality and parity need it."""
         deadline = time.monotonic() + budget
-        # One turn of each cell, then the next, so that a cell's turns meet different moments.
+        # One turn of each cell, then the next, so that a cell's turns are spread over time.
         for key in self._keys:
-            self._turn(self._trials(key), 0)
+            self._turn(self._runners(key), 0)
         # After all first turns, since the sides may have different references.
-        _each(list(self._owners), self._judge)
+        for runner, side in self._side_of.items():
+            runner.check_parity(side.runners[runner.cell.key._replace(engine=side.suite.reference)])
         for turn in range(1, sequential.MAX_TURNS):
-            for pair in map(self._trials, self._keys):
+            for pair in map(self._runners, self._keys):
                 if _comparable(pair) and not self._settled(pair) and time.monotonic() <= deadline:
                     self._turn(pair, turn)
-        for trial in self._owners:
-            if trial.cell.status == "pending" and trial.cell.cold:
-                trial.cell.status = "ok"
+        for runner in self._side_of:
+            runner.finish()
 
-    def _trials(self, key: CellKey) -> list[CellRunner]:
+    def _runners(self, key: CellKey) -> list[CellRunner]:
         """The base's and the new side's, or one if only one suite has the cell."""
-        return [side.trials[key] for side in self._sides if key in side.trials]
+        return [side.runners[key] for side in self._sides if key in side.runners]
 
-    def _turn(self, trials: Sequence[CellRunner], turn: int) -> None:
-        ordered = [trials[side] for side in sequential.order(turn) if side < len(trials)]
+    def _turn(self, runners: Sequence[CellRunner], turn: int) -> None:
+        ordered = [runners[side] for side in sequential.order(turn) if side < len(runners)]
         with ExitStack() as stack:
-            for trial in trials:
-                stack.callback(trial.close)
+            for runner in runners:
+                stack.callback(runner.close)
             # Both start before either is measured: processes that share a library split its memory.
-            _each(ordered, _start)
-            _each(ordered, _first)
+            for runner in ordered:
+                runner.start()
+            for runner in ordered:
+                if runner.pending:
+                    runner.cold(paired=True)
             for _ in range(sequential.PAIRS):
-                if _comparable(trials):
-                    _each(ordered, self._warm)
-        self._say(f"{cell_title(trials[0].cell)}: {self._state(trials)}")
+                if _comparable(runners):
+                    for runner in ordered:
+                        runner.warm(len(runner.cell.samples))
+        self._show(f"{cell_title(runners[0].cell)}: {self._state(runners)}")
         for side in self._sides:
             side.results.save()
 
-    def _warm(self, trial: CellRunner) -> None:
-        if self._owners[trial].suite.cold:
-            trial.start()
-        trial.take_warm(len(trial.cell.samples))
-
-    def _judge(self, trial: CellRunner) -> None:
-        side = self._owners[trial]
-        workload, size, library, _, workers = trial.cell.key
-        trial.judge(side.trials[workload, size, library, side.suite.reference, workers])
-
     def _settled(self, pair: Sequence[CellRunner]) -> bool:
-        return sequential.settled(*self._look(pair))
+        return sequential.settled(*self._test_inputs(pair))
 
-    def _look(self, pair: Sequence[CellRunner]) -> tuple[list[float], list[float], float, float]:
-        base, new = ([sample.total for sample in trial.cell.samples] for trial in pair)
+    def _test_inputs(
+        self, pair: Sequence[CellRunner]
+    ) -> tuple[list[float], list[float], float, float]:
+        base, new = ([sample.total for sample in runner.cell.samples] for runner in pair)
         threshold = judge.limits_of(pair[1].cell, *(side.results for side in self._sides)).time
         return base, new, threshold, judge.time_level(len(self._keys))
 
-    def _state(self, trials: Sequence[CellRunner]) -> str:
-        if broken := [trial for trial in trials if trial.cell.status != "pending"]:
+    def _state(self, runners: Sequence[CellRunner]) -> str:
+        if failed := [runner for runner in runners if not runner.pending]:
             return " ".join(
-                f"{self._owners[t].name} {t.cell.status}: {t.cell.reason}" for t in broken
+                f"{self._side_of[r].name} {r.cell.status}: {r.cell.reason}" for r in failed
             )
-        if len(trials) == 1:
-            return f"only in the {self._owners[trials[0]].name} suite"
-        if not _comparable(trials):
+        if len(runners) == 1:
+            return f"only in the {self._side_of[runners[0]].name} suite"
+        if not _comparable(runners):
             return "the sides have different data"
-        ratio = numbers.times(sequential.time(*self._look(trials)).ratio or 1)
-        done = ", done" if self._settled(trials) else ""
-        return f"{ratio} after {len(trials[0].cell.samples)} pairs{done}"
+        ratio = numbers.times(sequential.time(*self._test_inputs(runners)).ratio or 1)
+        done = ", done" if self._settled(runners) else ""
+        return f"{ratio} after {len(runners[0].cell.samples)} pairs{done}"
 
 
-def _comparable(trials: Sequence[CellRunner]) -> bool:
+def _comparable(runners: Sequence[CellRunner]) -> bool:
     """Whether the cell can get a verdict, and so is worth timing."""
     return (
-        len(trials) == 2
-        and all(trial.cell.status == "pending" for trial in trials)
-        and trials[0].work.data.fingerprint == trials[1].work.data.fingerprint
+        len(runners) == 2
+        and all(runner.pending for runner in runners)
+        and runners[0].work.data.fingerprint == runners[1].work.data.fingerprint
     )
-
-
-def _each(trials: Sequence[CellRunner], step: Callable[[CellRunner], None]) -> None:
-    for trial in trials:
-        if trial.cell.status == "pending":
-            with trial.guarded():
-                step(trial)
-
-
-def _start(trial: CellRunner) -> None:
-    startup = trial.start()
-    trial.cell.startup = trial.cell.startup or startup
-
-
-def _first(trial: CellRunner) -> None:
-    if peak := trial.take_first():
-        trial.cell.peaks.append(peak)

@@ -8,18 +8,17 @@ import pandas as pd
 import pytest
 
 from boostbench.datasets.prepare import cache_table
-from boostbench.measure.cell_runner import CellRunner
-from boostbench.process.timer import SampleTimer
+from boostbench.measure.scheduler import ParityScheduler
 from boostbench.reports.results import Cell
 from boostbench.suite import plan, schema
-from boostbench.suite import workload as work
+from boostbench.suite.workload import PreparedWorkload, prepare_workload
 
 
 @dataclass(frozen=True)
 class Checked:
     cell: Cell
     reference: Cell
-    work: work.PreparedWorkload
+    work: PreparedWorkload
     folder: Path
 
     @property
@@ -33,10 +32,11 @@ class Checked:
         return value
 
 
-class Bench:
+class Bench(ParityScheduler):
     def __init__(
         self, settings: dict[str, Any], library: str, workers: int, home: Path, folder: Path
     ) -> None:
+        super().__init__()
         self._home, self._folder = home, folder
         self._suite = {
             "engines": ["tested"],
@@ -45,26 +45,15 @@ class Bench:
             "workers": [workers],
             "timeout": 600,
         }
-        self._samplers: dict[str, SampleTimer] = {}
 
     def run(self, name: str, table: pd.DataFrame, **workload: Any) -> Checked:
-        """Return the tested engine's cell, once it is known to have run and been judged."""
+        """Return the tested engine's cell, after running it and checking its parity."""
         workloads = {"workloads": {name: {"data": cache_table(table), **workload}}}
-        built = schema.build(self._suite | workloads, name=name, source=name, folder=self._home)
-        ready = work.prepare_workload(built, name, None)
-        reference, tested = (CellRunner(c, ready, built, self._folder) for c in plan.cells(built))
-        for trial in (reference, tested):
-            trial.sampler = self._samplers.setdefault(trial.cell.engine, trial.sampler)
-            with trial.guarded():
-                if not trial.alive:
-                    trial.start()
-                trial.take_first()
-                trial.judge(reference)
-            if trial.cell.status in ("unsupported", "unavailable"):
-                pytest.skip(str(trial.cell.reason))
-            assert trial.cell.reason is None, f"{trial.cell.reason} Logs are in {self._folder}."
-        return Checked(tested.cell, reference.cell, ready, self._folder)
-
-    def close(self) -> None:
-        for sampler in self._samplers.values():
-            sampler.close()
+        suite = schema.build(self._suite | workloads, name=name, source=name, folder=self._home)
+        work = prepare_workload(suite, name, None)
+        reference, tested = plan.cells(suite)
+        for cell in self.check([reference, tested], work, suite, self._folder):
+            if cell.status in ("unsupported", "unavailable"):
+                pytest.skip(str(cell.reason))
+            assert cell.reason is None, f"{cell.reason} Logs are in {self._folder}."
+        return Checked(tested, reference, work, self._folder)

@@ -10,43 +10,44 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from boostbench.engines.job import Job
-from boostbench.engines.libraries import SUFFIXES
+from boostbench.engines.libraries import LIBRARIES
 from boostbench.engines.worker import outputs
 from boostbench.engines.worker.staging import Staging
 
 FOLDERS = ("models", "predictions", "logs")
+STAGING = ".staging"
+# Inside a name, these could be taken for the size or the library that follows it.
+_AMBIGUOUS = re.compile(rf"-(\d+|{'|'.join(LIBRARIES)})\b")
 
 
 def stem(*parts: object) -> str:
-    """A file name for users' words. No two share one, even where letter case is ignored."""
+    """A safe file name made of the parts. It is unique, even where letter case is ignored."""
     words = [str(part) for part in parts if part is not None]
     name = "-".join(words)
     safe = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[:100]
-    # A number among the words of a name could pass for a size.
-    if safe == name and not any(re.search(r"-(\d+|xgboost|lightgbm)\b", word) for word in words):
+    if safe == name and not any(map(_AMBIGUOUS.search, words)):
         return name
     return f"{safe}-{hashlib.sha256(json.dumps(words).encode()).hexdigest()[:8]}"
 
 
-def place(folder: Path, name: str) -> Path:
+def new_file(folder: Path, name: str) -> Path:
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     return folder / name
 
 
-def keep_predictions(table: pa.Table, folder: Path, stem: str) -> str:
+def save_predictions(table: pa.Table, folder: Path, stem: str) -> str:
     name = f"predictions/{stem}.parquet"
-    pq.write_table(table, place(folder, name))
+    pq.write_table(table, new_file(folder, name))
     return name
 
 
-def keep_models(job: Job, folder: Path, stem: str) -> str | None:
+def save_models(job: Job, folder: Path, stem: str) -> str | None:
     if not Staging(job.staging).names("models"):
         return None
-    suffix = SUFFIXES[job.library]
+    suffix = LIBRARIES[job.library].suffix
     if not job.many:
-        place(folder, name := f"models/{stem}{suffix}").write_bytes(
-            next(outputs.get_models(job))[1]
-        )
+        name = f"models/{stem}{suffix}"
+        new_file(folder, name).write_bytes(next(outputs.get_models(job))[1])
         return name
     index = [
         {
@@ -57,20 +58,18 @@ def keep_models(job: Job, folder: Path, stem: str) -> str | None:
         }
         for unit in job.units()
     ]
-    name = f"models/{stem}.zip"
-    with zipfile.ZipFile(
-        place(folder, name), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-    ) as archive:
+    path = new_file(folder, name := f"models/{stem}.zip")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("index.json", json.dumps(index, indent=1))
         for number, model in outputs.get_models(job):
             archive.writestr(f"{number}{suffix}", model)
     return name
 
 
-def keep_pipeline(job: Job, folder: Path, stem: str) -> str | None:
+def save_pipeline(job: Job, folder: Path, stem: str) -> str | None:
     staging = Staging(job.staging)
     name = f"models/{stem}-pipeline"
     files = staging.names("pipeline", recursive=True)
     for file in files:
-        place(folder / name, file.removeprefix("pipeline/")).write_bytes(staging.get(file))
+        new_file(folder / name, file.removeprefix("pipeline/")).write_bytes(staging.get(file))
     return name if files else None

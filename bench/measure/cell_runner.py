@@ -1,4 +1,4 @@
-"""One cell while it is measured: turns its samples into a record and files."""
+"""Runs one cell, and writes its record and its files."""
 
 import hashlib
 import uuid
@@ -13,6 +13,7 @@ from boostbench.engines.driver.upload import upload_dataset
 from boostbench.engines.job import Job, LibraryName, TrainParams
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import artifacts
+from boostbench.measure.artifacts import STAGING
 from boostbench.measure.calibration import probe
 from boostbench.measure.refits import ParityReference, RefitError
 from boostbench.process.client import CellError, Environment
@@ -25,13 +26,13 @@ from boostbench.scoring.scorer import Scorer
 from boostbench.suite.schema import Suite
 from boostbench.suite.workload import PreparedWorkload, validation_as_test
 
-STAGING = ".staging"
-# Cut only once it is masked, as half a secret would not be recognised.
+# A reason is cut after redaction, since half a secret would not be recognised.
 LONGEST_REASON = 800
+UNSTEADY = "Its predictions change from one sample to the next; the first are scored."
 
 
 class CellRunner:
-    """Fills in a `Cell`. Call its methods inside `guarded()`, where a failure becomes a result."""
+    """Fills in a `Cell`. A step that fails sets its status and reason, and ends its process."""
 
     def __init__(
         self,
@@ -40,18 +41,23 @@ class CellRunner:
         suite: Suite,
         folder: Path,
         environment: Environment | None = None,
+        timers: dict[str, SampleTimer] | None = None,
     ) -> None:
+        """Runners that are given the same `timers` share one process for each engine."""
         self.cell, self.work, self.folder = cell, work, folder
-        self._settings = suite.settings(cell.engine)
+        self._settings, self._always_cold = suite.settings(cell.engine), suite.cold
         self._mask = Redactor(suite.table(), [feature.name for feature in work.data.features])
         self._stem = artifacts.stem(*cell.key)
+        self._log = f"logs/{self._stem}.log"
         own = Environment(paths=(suite.folder, Path.cwd()) if self._settings.class_ else ())
-        log = folder / self._log
-        self.sampler = SampleTimer(
-            self._settings, environment or own, suite.timeout, log, self._mask
+        timer = SampleTimer(
+            self._settings, environment or own, suite.timeout, folder / self._log, self._mask
         )
+        self.sampler = timer if timers is None else timers.setdefault(cell.engine, timer)
         self._digest: bytes | None = None
-        self.yardstick = ParityReference(cell, work, folder, folder / STAGING, self.take_untimed)
+        self._as_reference = ParityReference(
+            cell, work, folder, folder / STAGING, self._fit_untimed
+        )
         library = cast(LibraryName, cell.library)
         self._job = Job(
             data=work.data,
@@ -63,7 +69,96 @@ class CellRunner:
             deadline=self._settings.deadline,
             loopback=not self._settings.remote,
         )
-        cell.params = cell.params or received(self._job.recipes)
+        cell.params = cell.params or _recorded_params(self._job.recipes)
+
+    @property
+    def pending(self) -> bool:
+        return self.cell.status == "pending"
+
+    @property
+    def alive(self) -> bool:
+        return self.sampler.alive
+
+    def start(self) -> None:
+        """Start a new engine process ahead of `cold`."""
+        with self.guarded():
+            self._start()
+
+    def cold(self, paired: bool = False) -> None:
+        """Take a process's first sample. The cell's scores and files come from its first process.
+
+        A `paired` run starts many processes, and records the peak memory of each.
+        """
+        with self.guarded():
+            if not self.alive:
+                self._start()
+            with self.sampler.take(self._uploaded_job(), self.work.scorer, watch=True) as taken:
+                if self.cell.cold is None:
+                    self.sampler.keep()
+                    self._record(taken)
+                    self.cell.cold, self.cell.peak_memory = taken.sample, taken.peak_memory
+            if paired and taken.peak_memory:
+                self.cell.peaks.append(taken.peak_memory)
+
+    def warm_up(self) -> None:
+        """Start a new process, and take a sample that is not recorded."""
+        with self.guarded():
+            self._start()
+            with self.sampler.take(self._job, self.work.scorer):
+                pass
+
+    def join_batch(self, number: int) -> None:
+        self.cell.batch = number
+
+    def warm(self, round: int) -> None:
+        """Add a sample: from a warmed-up process, or from a new one if the suite says `cold`."""
+        if not (self.alive or self._always_cold):
+            self.warm_up()
+        if not self.pending:
+            return
+        with self.guarded():
+            if self._always_cold:
+                self._start()
+            machine = probe()
+            with self.sampler.take(self._job, self.work.scorer) as taken:
+                sample = taken.sample.model_copy(update={"round": round, "probe": machine})
+            self.cell.samples.append(sample)
+            changed = self._digest not in (None, _digest(taken.prediction))
+            if changed and UNSTEADY not in self.cell.caveats:
+                self.cell.caveats.append(UNSTEADY)
+
+    def check_parity(self, reference: "CellRunner") -> None:
+        """Compare with the reference. If refits have to start its process, it is closed again."""
+        if self.cell.reason or not (self.cell.predictions and reference.cell.predictions):
+            return
+        stay_alive = reference.alive
+        with self.guarded():
+            try:
+                self.cell.parity = reference._as_reference.judge(self.cell, self.folder)
+            except RefitError:
+                stay_alive = False
+                raise
+            finally:
+                if not stay_alive:
+                    reference.close()
+
+    def finish(self) -> None:
+        """Mark the cell as done, if it was measured and has not failed."""
+        if self.pending and self.cell.cold:
+            self.cell.status = "ok"
+
+    def close(self) -> None:
+        if self.alive:
+            self.sampler.close()
+            with suppress(OSError):
+                Staging(self._job.staging).clear()
+
+    take_cold = take_first = cold
+    judge = check_parity
+
+    def take_warm(self, round: int) -> Sample:
+        self.warm(round)
+        return self.cell.samples[-1]
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -77,132 +172,61 @@ class CellRunner:
             self.cell.reason = self._mask(str(error))[:LONGEST_REASON]
             self.close()
 
-    def start(self) -> float:
-        """Start a fresh engine process, and return its start-up time."""
+    def _start(self) -> None:
         self.close()
         self.cell.log = self._log
-        return self.sampler.start(self._near())
-
-    def take_cold(self) -> None:
-        """Start, take the first sample, and record all that later samples do not change."""
-        self.cell.startup = self.start()
-        self.take_first()
-
-    def take_first(self) -> int | None:
-        """Take a started process's first sample, and return its peak. The cell keeps the first."""
-        with self.sampler.take(self._near(), self.work.scorer, watch=True) as taken:
-            if self.cell.cold is None:
-                self.sampler.keep()
-                self._record(taken)
-                self.cell.cold, self.cell.peak_memory = taken.sample, taken.peak_memory
-        return taken.peak_memory
-
-    def warm_up(self) -> None:
-        """Start again, and take a sample that does not count."""
-        self.start()
-        with self.sampler.take(self._job, self.work.scorer):
-            pass
-
-    def take_warm(self, round: int) -> Sample:
-        machine = probe()
-        with self.sampler.take(self._job, self.work.scorer) as taken:
-            sample = taken.sample.model_copy(update={"round": round, "probe": machine})
-        self.cell.samples.append(sample)
-        unsteady = "Its predictions change from one sample to the next; the first are scored."
-        if (
-            self._digest not in (None, _digest(taken.prediction))
-            and unsteady not in self.cell.caveats
-        ):
-            self.cell.caveats.append(unsteady)
-        return sample
-
-    def judge(self, reference: "CellRunner") -> None:
-        """A reference that has to be started for refits is closed again."""
-        if not (self.cell.predictions and reference.cell.predictions):
-            return
-        was_alive = reference.alive
-        try:
-            self.cell.parity = reference.yardstick.judge(self.cell, self.folder)
-        except RefitError:
-            reference.close()
-            raise
-        finally:
-            if not was_alive:
-                reference.close()
+        seconds = self.sampler.start(self._uploaded_job())
+        if self.cell.cold is None:
+            self.cell.startup = seconds
 
     @contextmanager
-    def take_untimed(
+    def _fit_untimed(
         self, data: Prepared, recipes: list[TrainParams], scorer: Scorer
     ) -> Iterator[TimedSample]:
-        """Fit and predict with other rows or parameters. The cell's record does not change."""
+        """Fit and predict with other rows or parameters. No sample is recorded."""
         if not self.alive:
-            self.start()
+            self._start()
         if self._settings.staging:
             data = upload_dataset(data, self._job.staging, uuid.uuid4().hex)
         job = self._job.model_copy(update={"data": data, "recipes": recipes})
         with self.sampler.take(job, scorer) as taken:
             yield taken
 
-    @property
-    def alive(self) -> bool:
-        return self.sampler.alive
-
-    @property
-    def versions(self) -> dict[str, str]:
-        return self.sampler.versions
-
-    def close(self) -> None:
-        if self.alive:
-            self.sampler.close()
-            with suppress(OSError):
-                Staging(self._job.staging).clear()
-
-    @property
-    def _log(self) -> str:
-        return f"logs/{self._stem}.log"
-
     def _record(self, taken: TimedSample) -> None:
-        cell, job, account, scorer = self.cell, taken.job, taken.account, self.work.scorer
+        cell, job, report, scorer = self.cell, taken.job, taken.account, self.work.scorer
         self._digest = _digest(taken.prediction)
-        # Most cells of a workload have the same models, and so the same scores and curves.
-        same = cell.library, self._digest, sum(account.trees.values())
-        if same not in self.work.winners:
-            self.work.winners[same] = self._choose_point()
-        score = scorer.score(taken.prediction, self.work.winners[same])
-        if same not in self.work.replicates:
-            self.work.replicates[same] = scorer.replicates(score.rows)
-        cell.metrics, cell.jackknife = score.metrics, self.work.replicates[same]
-        cell.constant = score.rows.constant
-        cell.rows = RowCounts(
-            train=len(job.span("train"))
-            if account.rows is None
-            else account.rows // len(job.recipes),
-            valid=len(job.span("valid")),
-            test=len(job.span("test")),
-        )
+        # Most cells of a workload have the same models, so the slow scores are computed once.
+        fitted = cell.library, self._digest, sum(report.trees.values())
+        same = self.work.scored.get(fitted)
+        score = scorer.score(taken.prediction, same.point if same else self._choose_point())
+        cell.metrics, cell.constant = score.metrics, score.rows.constant
+        cell.jackknife = same.jackknife if same else scorer.replicates(score.rows)
+        train = len(job.span("train")) if report.rows is None else report.rows // len(job.recipes)
+        cell.rows = RowCounts(train=train, valid=len(job.span("valid")), test=len(job.span("test")))
         scored = (unit.number for unit in job.units() if unit.recipe.name == score.point)
-        cell.trees = sum(account.trees.get(n, 0) for n in scored) if account.trees else None
-        cell.params = account.params or cell.params
-        cell.setup = {key: self._mask(value) for key, value in account.setup.items()}
+        cell.trees = sum(report.trees.get(n, 0) for n in scored) if report.trees else None
+        cell.params = report.params or cell.params
+        cell.setup = {key: self._mask(value) for key, value in report.setup.items()}
         if score.point is not None:
             cell.setup[BEST_POINT] = score.point
-        cell.ranks = [Rank(**report.model_dump()) for report in account.ranks]
-        cell.caveats = [*map(self._mask, account.caveats), *self._mismatches()]
-        if job.many and same not in self.work.models:
-            self.work.models[same] = scorer.each_model(taken.prediction, account.trees, score.point)
-        cell.models = self.work.models.get(same, [])
-        if job.data.task == "binary":
-            cell.roc = scoring.roc(score)
-        elif job.data.task == "regression":
+        cell.ranks = [Rank(**rank.model_dump()) for rank in report.ranks]
+        cell.caveats = [*map(self._mask, report.caveats), *self._version_mismatches()]
+        if same:
+            cell.models = same.models
+        elif job.many:
+            cell.models = scorer.each_model(taken.prediction, report.trees, score.point)
+        if not job.data.kind.classifies:
             cell.residuals = scoring.residuals(score)
+        elif not job.data.kind.per_class:
+            cell.roc = scoring.roc(score)
         table = scorer.table(taken.prediction)
-        cell.predictions = artifacts.keep_predictions(table, self.folder, self._stem)
-        cell.model = artifacts.keep_models(job, self.folder, self._stem)
-        cell.pipeline = artifacts.keep_pipeline(job, self.folder, self._stem)
+        cell.predictions = artifacts.save_predictions(table, self.folder, self._stem)
+        cell.model = artifacts.save_models(job, self.folder, self._stem)
+        cell.pipeline = artifacts.save_pipeline(job, self.folder, self._stem)
         if self.work.spec.curves and cell.model:
-            if same not in self.work.curves:
-                self.work.curves[same] = curves(job, self.work.data, score.point, self.work.metric)
-            cell.curves = self.work.curves[same]
+            known = same.curves if same else None
+            cell.curves = known or curves(job, self.work.data, score.point, self.work.metric)
+        self.work.scored.setdefault(fitted, cell)
 
     def _choose_point(self) -> str | None:
         """The point of the grid that is best on the validation rows.
@@ -213,18 +237,19 @@ class CellRunner:
         if len(recipes) == 1:
             return recipes[0].name
         scorer = self.work.scorer_of(validation_as_test(self.work.data))
-        with self.take_untimed(validation_as_test(self._job.data), recipes, scorer) as taken:
+        with self._fit_untimed(validation_as_test(self._job.data), recipes, scorer) as taken:
             return scorer.score(taken.prediction).point
 
-    def _mismatches(self) -> list[str]:
-        theirs = {pair for rank in self.cell.ranks for pair in rank.versions.items()}
+    def _version_mismatches(self) -> list[str]:
+        driver = self.sampler.versions
+        workers = {pair for rank in self.cell.ranks for pair in rank.versions.items()}
         return [
-            f"Workers have {name} {version}, and the driver {self.versions[name]}."
-            for name, version in sorted(theirs)
-            if self.versions.get(name, version) != version
+            f"Workers have {name} {version}, and the driver {driver[name]}."
+            for name, version in sorted(workers)
+            if driver.get(name, version) != version
         ]
 
-    def _near(self) -> Job:
+    def _uploaded_job(self) -> Job:
         """The job, with its data where the engine's workers can read it."""
         if self._settings.staging and self._job.data is self.work.data:
             folder = f"data/{self.work.data.fingerprint}"
@@ -233,8 +258,13 @@ class CellRunner:
         return self._job
 
 
-def received(recipes: list[TrainParams]) -> dict[str, Any]:
-    """The parameters for the record: those of the one recipe, or of each point of a grid."""
+def retry(cell: Cell) -> None:
+    """Make a cell that failed pending again, for a resumed run."""
+    cell.status, cell.reason = "pending", None
+
+
+def _recorded_params(recipes: list[TrainParams]) -> dict[str, Any]:
+    """Those of the single model, or those of each point of a grid."""
     each = {
         recipe.name or "": recipe.params
         | recipe.model_dump(include={"rounds", "early_stopping", "bin_sample"}, exclude_none=True)

@@ -1,19 +1,59 @@
-"""Shows which cell is running and how long is left: a bar on a terminal, plain lines elsewhere."""
+"""What a run prints before its results: the data, the dry-run table and the progress bar."""
 
-import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from statistics import mean
 from typing import Self
 
 import rich.progress
 from rich.console import Console
 
 from boostbench.reports.analysis.ranking import cell_title
+from boostbench.reports.render.document import Block, Bullets, Paragraph, Table
 from boostbench.reports.results import Cell
+from boostbench.suite.workload import PreparedWorkload
+
+SHOWN = 12
+
+
+def data_summary(work: PreparedWorkload) -> list[Block]:
+    data = work.data
+    rows = ", ".join(f"{part.rows:,} {name}" for name, part in data.parts.items())
+    task = f'{data.task}, target "{data.target}"'
+    if data.kind.per_class:
+        task += f", {len(data.classes)} classes"
+    elif data.kind.classifies:
+        task += f', positive class "{data.classes[1]}"'
+    categorical = data.categorical_names
+    features = f"{len(data.features):,} features, none categorical"
+    if categorical:
+        more = f" and {len(categorical) - SHOWN:,} more" if len(categorical) > SHOWN else ""
+        features = f"{len(data.features):,} features; categorical: "
+        features += ", ".join(categorical[:SHOWN]) + more
+    facts = [f"rows: {rows}", features]
+    if work.outline.many:
+        facts.append(f"{len(work.outline.units()):,} models")
+    return [Paragraph(f"{work.name}: {task}"), Bullets([*facts, *work.notes])]
+
+
+def dry_run_table(cells: list[Cell], works: list[PreparedWorkload], repeats: int) -> list[Block]:
+    models = {(work.name, work.size): len(work.outline.units()) for work in works}
+    fits = repeats + 1
+    rows = [[cell_title(cell), f"{models[cell.workload_key]:,}", f"{fits}"] for cell in cells]
+    return [
+        Table(["cell", "models", "samples"], rows),
+        Paragraph(
+            f"{len(cells):,} cells and {2 * fits * len(cells):,} jobs: a fit and a predict for "
+            "each sample. A cell that is not identical to the reference adds refits of it, and "
+            "a grid adds a fit to choose its winner. Nothing was started."
+        ),
+    ]
 
 
 class Progress:
+    """Shows the running cell and the time left: a bar on a terminal, plain lines elsewhere."""
+
     def __init__(self, cells: list[Cell], repeats: int, console: Console) -> None:
         self._cells, self._repeats, self._console = cells, repeats, console
         self._bar = rich.progress.Progress(
@@ -39,37 +79,43 @@ class Progress:
             self._bar.stop()
 
     @contextmanager
-    def step(self, cell: Cell, doing: str) -> Iterator[None]:
-        if doing == "sample":
-            doing = f"sample {min(len(cell.samples) + 1, self._repeats)} of {self._repeats}"
-        text = f"{cell_title(cell)}: {doing}"
-        self._bar.update(self._task, completed=self._done(), description=text + self._left())
+    def step(self, cell: Cell, name: str) -> Iterator[None]:
+        if name == "sample":
+            name = f"sample {min(len(cell.samples) + 1, self._repeats)} of {self._repeats}"
+        text = f"{cell_title(cell)}: {name}"
+        self._bar.update(self._task, completed=self._done(), description=text + self._time_left())
         began = time.monotonic()
         yield
         if cell.reason:
-            self._say(f"{cell_title(cell)}: {cell.status}: {cell.reason}")
-        elif not self._console.is_terminal and doing != "parity":
+            self._print(f"{cell_title(cell)}: {cell.status}: {cell.reason}")
+        elif not self._console.is_terminal and name != "parity":
             seconds = time.monotonic() - began
-            self._say(f"[{self._done()}/{self._total}] {text}, {seconds:.1f} s{self._left()}")
+            self._print(
+                f"[{self._done()}/{self._total}] {text}, {seconds:.1f} s{self._time_left()}"
+            )
 
-    def _say(self, line: str) -> None:
+    def _print(self, line: str) -> None:
         self._console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def _done(self) -> int:
         pending = [cell for cell in self._cells if cell.status == "pending"]
-        owed = sum(self._repeats - len(cell.samples) + (cell.cold is None) for cell in pending)
-        return self._total - owed
+        remaining = sum(self._repeats - len(cell.samples) + (cell.cold is None) for cell in pending)
+        return self._total - remaining
 
-    def _left(self) -> str:
-        """Each cell's own pace where it is known, else that of its engine, else that of all."""
-        seen = [cell for cell in self._cells if cell.cold]
-        if not seen:
+    def _time_left(self) -> str:
+        """Estimate from each cell's own samples, else from its engine's, else from all."""
+        measured = [cell for cell in self._cells if cell.cold]
+        if not measured:
             return ""
         seconds = 0.0
         for cell in (cell for cell in self._cells if cell.status == "pending"):
-            like = [cell] if cell.cold else [c for c in seen if c.engine == cell.engine] or seen
-            pace = statistics.mean(s.total for c in like if c.cold for s in c.samples or [c.cold])
-            seconds += pace * (self._repeats - len(cell.samples))
+            similar = (
+                [cell]
+                if cell.cold
+                else [c for c in measured if c.engine == cell.engine] or measured
+            )
+            times = (s.total for c in similar if c.cold for s in c.samples or [c.cold])
+            seconds += mean(times) * (self._repeats - len(cell.samples))
             if cell.cold is None:
-                seconds += statistics.mean((c.startup or 0) + c.cold.total for c in like if c.cold)
+                seconds += mean((c.startup or 0) + c.cold.total for c in similar if c.cold)
         return f", about {int(seconds // 60)}:{int(seconds % 60):02} left"

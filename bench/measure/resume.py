@@ -1,4 +1,4 @@
-"""Begins a run's record, or takes up that of an interrupted one."""
+"""Starts a run's results.json, or resumes that of an interrupted run."""
 
 import hashlib
 import json
@@ -10,14 +10,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from boostbench.base import system
 from boostbench.base.redact import MASK, Redactor, command_line
 from boostbench.errors import InputError
-from boostbench.measure import artifacts, output_dir, provenance
+from boostbench.measure import artifacts, cell_runner, output_dir, provenance
 from boostbench.reports.results import Cell, Results
 from boostbench.suite.schema import Suite
 from boostbench.suite.workload import PreparedWorkload
 
-# Digests of the suite's hidden values. Apart from results.json, which is shared and logged.
+# Digests of the suite's redacted values. They stay out of results.json, which users share.
 DIGESTS = ".resume.json"
 
 
@@ -30,7 +31,7 @@ def start_record(
     _save_digests(suite, results, folder)
     for work, workload in zip(works, results.workloads, strict=True):
         workload.encoding = f"models/{artifacts.stem(work.name, work.size)}-encoding.json"
-        shutil.copyfile(work.data.encoding, artifacts.place(folder, workload.encoding))
+        shutil.copyfile(work.data.encoding, artifacts.new_file(folder, workload.encoding))
     return results
 
 
@@ -39,7 +40,7 @@ def resume_record(
 ) -> Results:
     """Keep every sample, and make the cells that failed or did not finish pending again."""
     earlier, now = Results.load(folder), _describe(suite, works, cells)
-    # A longer timeout is a fair way to finish a run.
+    # The timeout may change: raising it does not affect the samples.
     keys = (earlier.suite.keys() | now.suite.keys()) - {"timeout"}
     table, digests = suite.table(), _load_digests(folder)
     changed = {key for key in keys if not _matches(earlier.suite.get(key), table.get(key))}
@@ -57,18 +58,19 @@ def resume_record(
         changes.append("the machine")
     if changes:
         raise InputError(f"{folder} cannot be resumed, as this has changed: {', '.join(changes)}.")
-    # The record may come from a release that hid less.
+    # The record may come from a release that redacted less.
     earlier.suite, earlier.command = now.suite, Redactor(table)(earlier.command)
     if not digests:
         _save_digests(suite, earlier, folder)
     for cell in earlier.cells:
         if cell.status not in ("ok", "unsupported"):
-            cell.status, cell.reason, earlier.finished = "pending", None, None
+            cell_runner.retry(cell)
+            earlier.finished = None
     return earlier
 
 
 def save(results: Results) -> bool:
-    """On a full disk, fall back on the reserve. Failing that, the last record stands."""
+    """On a full disk, free the reserved space and retry. If that fails, the old file is kept."""
     assert results.folder is not None
     for _ in range(2):
         try:
@@ -80,7 +82,7 @@ def save(results: Results) -> bool:
 
 
 def _matches(recorded: Any, given: Any) -> bool:
-    """Whether a value could have been recorded so. A mask stands for anything."""
+    """Whether `recorded` could be `given` after redaction. A mask matches anything."""
     if recorded == MASK:
         return given is not None
     if isinstance(recorded, dict) and isinstance(given, dict):
@@ -127,7 +129,7 @@ def _describe(suite: Suite, works: list[PreparedWorkload], cells: list[Cell]) ->
         command=command_line(sys.argv),
         suite=mask.table(suite.table()),
         reference=suite.reference,
-        versions=provenance.versions(),
+        versions=system.versions(),
         hardware=provenance.hardware(),
         git=provenance.git(suite.folder) or provenance.git(Path.cwd()),
         workloads=[work.record() for work in works],

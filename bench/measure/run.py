@@ -9,25 +9,26 @@ import tomli_w
 from rich.console import Console
 
 from boostbench.base.redact import Redactor
+from boostbench.engines.libraries import LIBRARIES
 from boostbench.engines.libraries.common_params import COMMON
 from boostbench.engines.worker import transfer_timeout
 from boostbench.errors import InputError
-from boostbench.measure import data_summary, output_dir
-from boostbench.measure import resume as record
+from boostbench.measure import output_dir
 from boostbench.measure.cell_runner import CellRunner
-from boostbench.measure.progress import Progress
+from boostbench.measure.progress import Progress, data_summary, dry_run_table
+from boostbench.measure.resume import resume_record, save, start_record
 from boostbench.measure.scheduler import Scheduler
 from boostbench.reports.pages import terminal
-from boostbench.reports.render import console as screen
+from boostbench.reports.render.console import render
 from boostbench.reports.render.document import Block, Document, Paragraph
-from boostbench.reports.results import STOCK, Cell, CellKey, Results
+from boostbench.reports.results import Cell, CellKey, Results
 from boostbench.suite import plan
 from boostbench.suite.schema import Suite
 from boostbench.suite.workload import PreparedWorkload, prepare_workload
 
-_NO_ROOM = "{} Make room, and run again with: --out {} --resume"
+_DISK_FULL = "{} Make room, and run again with: --out {} --resume"
 # The parameters that a user is likeliest to change in a suite that was written for them.
-_SPELLED_OUT = ("rounds", "learning_rate", "max_depth")
+_LISTED_PARAMS = ("rounds", "learning_rate", "max_depth")
 
 
 def run_suite(
@@ -41,16 +42,14 @@ def run_suite(
 ) -> Results:
     """Measure a suite's cells, or `only` those and their references.
 
-    An `inferred` suite has no file, and is given one in the output folder.
+    An `inferred` suite has no file, so one is written to the output folder.
     """
     console, errors = Console(quiet=quiet), Console(stderr=True, quiet=quiet)
     cells = _selected(suite, only)
     works = _prepare(suite, cells, console)
     with output_dir.lock_output_dir(out, suite.name, resume, page="report") as folder:
         try:
-            results = (record.resume_record if resume else record.start_record)(
-                suite, works, cells, folder
-            )
+            results = (resume_record if resume else start_record)(suite, works, cells, folder)
             results.save()
             if inferred and not resume:
                 _write_suite(suite, works, folder)
@@ -59,46 +58,46 @@ def run_suite(
         try:
             _measure(suite, works, results, errors)
         except KeyboardInterrupt:
-            _say(errors, Paragraph(f"Stopped. To finish, add: --out {_short(folder)} --resume"))
+            _print(errors, Paragraph(f"Stopped. To finish, add: --out {_short(folder)} --resume"))
             raise
         finally:
-            saved = record.save(results)
+            saved = save(results)
         output_dir.release_reserve(folder)
         if not saved:
-            _warn(_NO_ROOM.format(f"Cannot write the last samples to {folder}.", _short(folder)))
+            _warn(_DISK_FULL.format(f"Cannot write the last samples to {folder}.", _short(folder)))
         _publish(results, folder, console)
     return results
 
 
 def dry_run(suite: Suite) -> None:
-    """Show what `execute` would run."""
+    """Show what `run_suite` would run."""
     cells, console = plan.cells(suite), Console()
-    _say(
-        console, *data_summary.dry_run_table(cells, _prepare(suite, cells, console), suite.repeats)
-    )
+    _print(console, *dry_run_table(cells, _prepare(suite, cells, console), suite.repeats))
 
 
 def exit_code(results: Results) -> int:
-    def sound(cell: Cell) -> bool:
-        differs = cell.parity is not None and cell.parity.verdict == "different"
-        return cell.status in ("ok", "unsupported") and (not differs or cell.family in STOCK)
+    ran = all(cell.status in ("ok", "unsupported") for cell in results.cells)
+    return int(not ran or any(map(fails_parity, results.cells)))
 
-    return int(not all(map(sound, results.cells)))
+
+def fails_parity(cell: Cell) -> bool:
+    """A stock recipe may train a different model: that is reported, but does not fail the run."""
+    return bool(cell.parity and cell.parity.verdict == "different" and cell.info.role != "stock")
 
 
 def _selected(suite: Suite, only: Collection[CellKey] | None) -> list[Cell]:
     cells = plan.cells(suite)
     if only is None:
         return cells
-    references = {(*key[:3], suite.reference, key[4]) for key in only}
+    references = {key._replace(engine=suite.reference) for key in only}
     return [cell for cell in cells if cell.key in only or cell.key in references]
 
 
 def _prepare(suite: Suite, cells: list[Cell], console: Console) -> list[PreparedWorkload]:
     works = []
-    for name, size in dict.fromkeys((cell.workload, cell.size) for cell in cells):
+    for name, size in dict.fromkeys(cell.workload_key for cell in cells):
         works.append(prepare_workload(suite, name, size))
-        _say(console, *data_summary.data_summary(works[-1]))
+        _print(console, *data_summary(works[-1]))
     return works
 
 
@@ -110,10 +109,10 @@ def _measure(
         transfer_timeout.time_limit(suite.timeout),
         Progress(results.cells, suite.repeats, console) as progress,
     ):
-        runner = Scheduler(suite, results, progress)
+        scheduler = Scheduler(suite, results, progress)
         for work in works:
-            cells = (c for c in results.cells if (c.workload, c.size) == (work.name, work.size))
-            runner.measure([CellRunner(cell, work, suite, results.folder) for cell in cells])
+            cells = (c for c in results.cells if c.workload_key == (work.name, work.size))
+            scheduler.measure([CellRunner(cell, work, suite, results.folder) for cell in cells])
     results.finished = results.finished or datetime.now(UTC)
 
 
@@ -129,13 +128,13 @@ def _publish(results: Results, folder: Path, console: Console) -> None:
     try:
         write(results, folder)
     except (WriteError, OSError) as error:
-        return _warn(_NO_ROOM.format(f"The report is not written. {error}", _short(folder)))
+        return _warn(_DISK_FULL.format(f"The report is not written. {error}", _short(folder)))
     except InputError as error:
         return _warn(f"{error}\nThe results are safe. To finish: --out {_short(folder)} --resume")
-    _say(console, Paragraph(f"Report: {_short(folder / 'report.html')}"))
+    _print(console, Paragraph(f"Report: {_short(folder / 'report.html')}"))
     try:
         log(results)
-        _say(console, Paragraph(f"MLflow: run {results.mlflow_run_id} in {address()}"))
+        _print(console, Paragraph(f"MLflow: run {results.mlflow_run_id} in {address()}"))
     except TrackingError as error:
         _warn(str(error))
 
@@ -148,20 +147,20 @@ def _write_suite(suite: Suite, works: list[PreparedWorkload], folder: Path) -> N
         given |= {"task": work.data.task, "categorical": names}
         given |= work.spec.model_dump(include={"drop"})
         given.setdefault("split", {"seed": split.seed, "test": split.test_share})
-        # Beside a library's own parameters, a default that is spelled out may change the model.
-        if not given.keys() & {"params", "xgboost", "lightgbm"}:
-            given["params"] = {name: COMMON[name].default for name in _SPELLED_OUT}
-    # It may be the user's own file by that name.
+        # Beside a library's own parameters, an explicit default may change the model.
+        if not given.keys() & {"params", *LIBRARIES}:
+            given["params"] = {name: COMMON[name].default for name in _LISTED_PARAMS}
+    # An existing file may be the user's own.
     if not (file := folder / "suite.toml").exists():
         file.write_text(tomli_w.dumps(Redactor(table).table(table)), encoding="utf-8")
 
 
-def _say(console: Console, *blocks: Block) -> None:
-    screen.render(Document("", list(blocks)), console)
+def _print(console: Console, *blocks: Block) -> None:
+    render(Document("", list(blocks)), console)
 
 
 def _warn(message: str) -> None:
-    _say(Console(stderr=True), *map(Paragraph, message.split("\n")))
+    _print(Console(stderr=True), *map(Paragraph, message.split("\n")))
 
 
 def _short(path: Path) -> str:

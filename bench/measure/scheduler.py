@@ -1,98 +1,116 @@
-"""Measures the cells of one workload in turns, so that the machine's drift hits all alike."""
+"""Decides which cell runs next. Samples are interleaved, so that drift affects all cells alike."""
 
 import random
 from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import psutil
 
 from boostbench.measure import resume
 from boostbench.measure.cell_runner import CellRunner
 from boostbench.measure.progress import Progress
-from boostbench.reports.results import Results
+from boostbench.process.timer import SampleTimer
+from boostbench.reports.results import Cell, Results
 from boostbench.suite.schema import Suite
+from boostbench.suite.workload import PreparedWorkload
 
 # Engine processes that live at once. An idle one holds about 1 GB.
-MOST_ALIVE = 12
+MAX_PROCESSES = 12
 
 
 class Scheduler:
     def __init__(self, suite: Suite, results: Results, progress: Progress) -> None:
         self._suite, self._results, self._progress = suite, results, progress
 
-    def measure(self, trials: list[CellRunner]) -> None:
-        """Finish the pending ones among a workload's trials, as many at a time as fit."""
-        references = {
-            (t.cell.library, t.cell.workers): t
-            for t in trials
-            if t.cell.engine == self._suite.reference
-        }
-        waiting = deque(trial for trial in trials if trial.cell.status == "pending")
+    def measure(self, runners: list[CellRunner]) -> None:
+        """Finish the pending cells of one workload, as many at a time as fit in memory."""
+        by_key = {runner.cell.key: runner for runner in runners}
+
+        def check_parity(runner: CellRunner) -> None:
+            if runner.cell.status in ("pending", "ok") and runner.cell.parity is None:
+                reference = by_key[runner.cell.key._replace(engine=self._suite.reference)]
+                with self._step(runner, "parity"):
+                    runner.check_parity(reference)
+
+        waiting = deque(runner for runner in runners if runner.pending)
         while waiting:
             with ExitStack() as stack:
-                for trial in trials:
-                    stack.callback(trial.close)
+                for runner in runners:
+                    stack.callback(runner.close)
                 batch: list[CellRunner] = []
                 while waiting and self._has_room(batch, waiting[0]):
-                    batch.append(trial := waiting.popleft())
-                    self._begin(trial, references[trial.cell.library, trial.cell.workers])
+                    batch.append(runner := waiting.popleft())
+                    self._begin(runner)
+                    check_parity(runner)
+                    if self._suite.cold:
+                        runner.close()
                 self._rounds(batch)
-        for trial in trials:
-            # On resuming, a reference may have finished only after the cells that it judges.
-            if trial.cell.status == "ok" and trial.cell.parity is None:
-                reference = references[trial.cell.library, trial.cell.workers]
-                self._step(trial, "parity", trial.judge, reference)
+        # On resuming, a reference may finish only after the cells that are compared with it.
+        for runner in runners:
+            check_parity(runner)
 
-    def _has_room(self, batch: list[CellRunner], coming: CellRunner) -> bool:
+    def _has_room(self, batch: list[CellRunner], candidate: CellRunner) -> bool:
         # An idle cell keeps its executors, so a cluster holds one cell of an engine at a time.
-        held = {trial.cell.engine for trial in batch}
-        if coming.cell.engine in held and any(trial.cell.remote for trial in batch):
+        running = {runner.cell.engine for runner in batch}
+        if candidate.cell.engine in running and any(runner.cell.remote for runner in batch):
             return False
         engines = len(self._suite.engine_names())
         # A multiple of the engines, so that those which are compared stay together.
-        if len(batch) >= max(1, MOST_ALIVE // engines) * engines:
+        if len(batch) >= max(1, MAX_PROCESSES // engines) * engines:
             return False
-        peaks = [t.cell.peak_memory or 0 for t in batch if not t.cell.remote]
+        peaks = [r.cell.peak_memory or 0 for r in batch if not r.cell.remote]
         return psutil.virtual_memory().available > 2 * max(peaks, default=0)
 
-    def _begin(self, trial: CellRunner, reference: CellRunner) -> None:
-        if trial.cell.cold is None:
-            self._step(trial, "cold", trial.take_cold)
-        elif not self._suite.cold and len(trial.cell.samples) < self._suite.repeats:
-            self._step(trial, "warm-up", trial.warm_up)
-        if trial.cell.status == "pending" and trial.cell.parity is None:
-            self._step(trial, "parity", trial.judge, reference)
-        if self._suite.cold:
-            trial.close()
+    def _begin(self, runner: CellRunner) -> None:
+        if runner.cell.cold is None:
+            with self._step(runner, "cold"):
+                runner.cold()
+        elif not self._suite.cold and len(runner.cell.samples) < self._suite.repeats:
+            with self._step(runner, "warm-up"):
+                runner.warm_up()
 
     def _rounds(self, batch: list[CellRunner]) -> None:
-        cells = self._results.cells
-        number = 1 + max(cell.batch or 0 for cell in cells)
-        for trial in batch:
-            trial.cell.batch = number
-        # After an interruption, new samples must not pass for the partners of old ones.
-        round = max((s.round or 0 for trial in batch for s in trial.cell.samples), default=-1) + 1
-        while pending := [trial for trial in batch if trial.cell.status == "pending"]:
-            for trial in random.sample(pending, len(pending)):
-                self._step(trial, "sample", self._sample, trial, round)
+        number = 1 + max(cell.batch or 0 for cell in self._results.cells)
+        for runner in batch:
+            runner.join_batch(number)
+        # After an interruption, new samples must not be paired with old ones.
+        round = max((s.round or 0 for runner in batch for s in runner.cell.samples), default=-1) + 1
+        while pending := [runner for runner in batch if runner.pending]:
+            for runner in random.sample(pending, len(pending)):
+                with self._step(runner, "sample"):
+                    if len(runner.cell.samples) < self._suite.repeats:
+                        runner.warm(round)
+                    if len(runner.cell.samples) >= self._suite.repeats:
+                        runner.finish()
+                    if self._suite.cold:
+                        runner.close()
             round += 1
 
-    def _sample(self, trial: CellRunner, round: int) -> None:
-        if len(trial.cell.samples) < self._suite.repeats:
-            if self._suite.cold:
-                trial.start()
-            elif not trial.alive:
-                trial.warm_up()
-            trial.take_warm(round)
-        if len(trial.cell.samples) >= self._suite.repeats:
-            trial.cell.status = "ok"
-        if self._suite.cold:
-            trial.close()
-
-    def _step(
-        self, trial: CellRunner, doing: str, step: Callable[..., None], *given: object
-    ) -> None:
-        with self._progress.step(trial.cell, doing), trial.guarded():
-            step(*given)
+    @contextmanager
+    def _step(self, runner: CellRunner, name: str) -> Iterator[None]:
+        with self._progress.step(runner.cell, name):
+            yield
         resume.save(self._results)
+
+
+class ParityScheduler:
+    """Checks parity with one sample of each cell. Each engine keeps its process until `close`."""
+
+    def __init__(self) -> None:
+        self._timers: dict[str, SampleTimer] = {}
+
+    def check(
+        self, cells: list[Cell], work: PreparedWorkload, suite: Suite, folder: Path
+    ) -> Iterator[Cell]:
+        """Yield each cell once it has run. The first is the reference, and all have one library."""
+        runners = [CellRunner(cell, work, suite, folder, timers=self._timers) for cell in cells]
+        for runner in runners:
+            runner.cold()
+            runner.check_parity(runners[0])
+            yield runner.cell
+
+    def close(self) -> None:
+        for timer in self._timers.values():
+            timer.close()

@@ -12,7 +12,7 @@ import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 from rich.console import Console
 
-from boostbench.errors import InputError
+from boostbench.errors import InputError, NotFound
 from boostbench.measure import run
 from boostbench.reports.pages import regression
 from boostbench.reports.regression import judge
@@ -22,7 +22,7 @@ from boostbench.reports.render import console, numbers
 from boostbench.reports.results import Cell, CellKey, Results
 from boostbench.suite import plan, schema
 from boostbench.suite.builtin import SUITES
-from boostbench.tracking.locate import NotFound, locate
+from boostbench.tracking.locate import locate
 
 PATTERN = "bench_*.toml"
 

@@ -21,7 +21,7 @@ from boostbench.suite.schema import Suite, Workload
 MAX_MODELS = 200_000
 # The share of the training rows on which a grid's winner is chosen, where the split names none.
 GRID_VALIDATION = 0.2
-# What tells a cell's models from others: the library, a digest of the predictions, and the trees.
+# Identifies a cell's models: the library, a digest of the predictions, and the trees.
 Fitted = tuple[str, bytes, int]
 
 
@@ -33,11 +33,8 @@ class PreparedWorkload:
     data: Prepared
     recipes: dict[LibraryName, list[TrainParams]]
     metric: metrics.Metric
-    curves: dict[Fitted, results.Curves] = field(default_factory=dict)
-    """Those already computed, like the entries of `models`, `winners` and `replicates`."""
-    models: dict[Fitted, list[results.ModelScore]] = field(default_factory=dict)
-    winners: dict[Fitted, str | None] = field(default_factory=dict)
-    replicates: dict[Fitted, dict[str, list[float]]] = field(default_factory=dict)
+    scored: dict[Fitted, results.Cell] = field(default_factory=dict)
+    """The first cell that was scored with each set of models."""
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from mlflow import MlflowException
 
-from boostbench.errors import suggest
+from boostbench.errors import NotFound, suggest
 from boostbench.reports.results import FILE, Results
 from boostbench.tracking import fields
-from boostbench.tracking.locate import NotFound
 from boostbench.tracking.store import Store, address, connect
 
 

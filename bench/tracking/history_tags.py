@@ -10,10 +10,10 @@ from statistics import fmean
 
 import mlflow.entities
 
+from boostbench.errors import NotFound
 from boostbench.reports.analysis.history import Reading, Run
-from boostbench.reports.results import Cell, Results, WorkloadRecord
+from boostbench.reports.results import Cell, CellKey, Results, WorkloadRecord
 from boostbench.tracking import fields
-from boostbench.tracking.locate import NotFound
 from boostbench.tracking.store import address, connect
 
 TAG = "boostbench.readings."
@@ -24,9 +24,9 @@ CHUNK = 5000
 def as_tags(results: Results) -> dict[str, str]:
     workloads = {(workload.name, workload.size): workload for workload in results.workloads}
     readings = [
-        _reading(cell, workloads[cell.key[:2]])
+        _reading(cell, workloads[cell.workload_key])
         for cell in results.cells
-        if cell.status == "ok" and (cell.samples or cell.cold) and cell.key[:2] in workloads
+        if cell.status == "ok" and (cell.samples or cell.cold) and cell.workload_key in workloads
     ]
     text = json.dumps(readings, separators=(",", ":"))
     chunks = (text[start : start + CHUNK] for start in range(0, len(text), CHUNK))
@@ -79,5 +79,5 @@ def _run(parent: mlflow.entities.Run) -> Run:
             for name, version in tags.items()
             if name.startswith("versions.")
         },
-        readings=[Reading(tuple(key), *rest[: len(Reading._fields) - 1]) for key, *rest in rows],
+        readings=[Reading(CellKey(*key), *rest[: len(Reading._fields) - 1]) for key, *rest in rows],
     )

@@ -1,22 +1,18 @@
-"""Find the results that a name on the command line stands for."""
+"""Find the results that a name on the command line refers to."""
 
 import re
 from pathlib import Path
 
-from boostbench.errors import InputError
+from boostbench.errors import NotFound
 from boostbench.reports.results import FILE, Results
 
 BRANCH = "branch:"
 
 
-class NotFound(InputError):
-    """No results are stored under the name that was asked for."""
-
-
 def locate(name: str, like: Results | None = None) -> Results:
     """Read an output folder, its `results.json`, an MLflow run id, or `branch:NAME`.
 
-    A branch stands for its latest finished run. With `like`, that is the latest of the same suite
+    A branch means its latest finished run. With `like`, that is the latest of the same suite
     other than `like` itself. Results that come from MLflow have no `folder`.
     """
     path = Path(name).expanduser()
@@ -26,6 +22,7 @@ def locate(name: str, like: Results | None = None) -> Results:
         return Results.load(path)
     if not re.fullmatch(rf"{BRANCH}.+|[0-9a-f]{{32}}", name):
         raise NotFound(f"{name}: no such folder or file, and neither a run id nor {BRANCH}NAME.")
+    # Imported late, since it loads MLflow.
     from boostbench.tracking import fetch
 
     if name.startswith(BRANCH):

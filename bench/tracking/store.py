@@ -18,9 +18,8 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Experiment, Run
 
 from boostbench.base.redact import redacted, without_secrets
-from boostbench.errors import InputError
+from boostbench.errors import InputError, NotFound
 from boostbench.tracking import TrackingError
-from boostbench.tracking.locate import NotFound
 
 EXPERIMENT = "boostbench"
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")

@@ -1,5 +1,6 @@
 """Runs cells for real, but leaves out the warm samples, the reports and MLflow."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -10,22 +11,17 @@ from boostbench.suite import plan, workload
 
 
 def first_samples(suite=None, **options):
-    """Return the cells by library, engine and workers, each judged against its reference."""
+    """Return the cells by library, engine and workers, each compared with its reference."""
     suite = api.resolve(suite, **options)
     [name] = suite.workloads
-    ready, trials = workload.prepare_workload(suite, name, None), {}
+    work, runners = workload.prepare_workload(suite, name, None), {}
     for cell in plan.cells(suite):
-        trial = trials[cell.key[2:]] = CellRunner(cell, ready, suite, Path.cwd())
-        reference = trials[cell.library, "local", cell.workers]
-        try:
-            with trial.guarded():
-                trial.take_cold()
-                trial.judge(reference)
-                cell.status = "ok"
-        finally:
-            trial.close()
-            reference.close()
-    return {key: trial.cell for key, trial in trials.items()}
+        with closing(CellRunner(cell, work, suite, Path.cwd())) as runner:
+            runners[cell.library, cell.engine, cell.workers] = runner
+            runner.cold()
+            runner.check_parity(runners[cell.library, "local", cell.workers])
+            runner.finish()
+    return {key: runner.cell for key, runner in runners.items()}
 
 
 def predictions(cell):

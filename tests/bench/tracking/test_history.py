@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from boostbench.cli.history import history
+from boostbench.errors import NotFound
 from boostbench.reports.analysis.history import follow
 from boostbench.tracking import fields, history_tags
-from boostbench.tracking.locate import NotFound
 from boostbench.tracking.log import log
 from tests.bench.tracking.stored import record
 from tests.reports import made_up

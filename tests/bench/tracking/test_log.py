@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boostbench.cli.log import log as log_command
-from boostbench.errors import InputError
+from boostbench.errors import InputError, NotFound
 from boostbench.reports.results import Results
 from boostbench.tracking import TrackingError, fields
-from boostbench.tracking.locate import NotFound, locate
+from boostbench.tracking.locate import locate
 from boostbench.tracking.log import log
 from boostbench.tracking.store import MlflowClient, connect
 from tests.bench.tracking.stored import record
