@@ -52,7 +52,7 @@ class Series:
         return [self.timings[(start + n) % len(self.timings)] for n in range(size)]
 
     def in_turns(self) -> list[Sides]:
-        """Each turn is one block, dealt to the sides in the order that the gate samples them."""
+        """Each turn is one block, split among the sides in the order that the gate samples them."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides in cells:
             timings = (timing for _ in range(TURNS) for timing in self.block(2 * sequential.PAIRS))
@@ -61,8 +61,8 @@ class Series:
                     sides[side].append(next(timings))
         return cells
 
-    def apart(self, repeats: int) -> list[Sides]:
-        """Each run is one block, dealt to the cells round by round."""
+    def unpaired(self, repeats: int) -> list[Sides]:
+        """Each run is one block, split among the cells round by round."""
         base, new = self.block(CELLS * repeats), self.block(CELLS * repeats)
         return [(base[cell::CELLS], new[cell::CELLS]) for cell in range(CELLS)]
 
@@ -80,7 +80,7 @@ class Turns:
         self.random = random
 
     def in_turns(self) -> list[Sides]:
-        """Both sides ran the same code, so either may play the base."""
+        """Both sides ran the same code, so either may be the base."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides, turns in zip(cells, self.cells, strict=True):
             for turn in self.random.sample(turns, TURNS):
@@ -88,7 +88,7 @@ class Turns:
                     side.extend(timings)
         return cells
 
-    def apart(self, repeats: int) -> list[Sides]:
+    def unpaired(self, repeats: int) -> list[Sides]:
         """A run of a cell is one process for every 5 samples, from any moment of the trace."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides, turns in zip(cells, self.cells, strict=True):
@@ -99,10 +99,10 @@ class Turns:
 
 def paired_gate(base: list[float], new: list[float], level: float = LEVEL) -> bool:
     for pairs in range(sequential.PAIRS, len(base) + 1, sequential.PAIRS):
-        look = base[:pairs], new[:pairs], THRESHOLD, level
-        if sequential.settled(*look):
+        arguments = base[:pairs], new[:pairs], THRESHOLD, level
+        if sequential.settled(*arguments):
             break
-    return sequential.time(*look).verdict == "worse"
+    return sequential.time(*arguments).verdict == "worse"
 
 
 def stored_gate(cells: list[Sides]) -> list[bool]:
@@ -163,7 +163,7 @@ def main() -> None:
     options = parser.parse_args()
     trace = load(options.trace)
     in_turns = [trace.in_turns() for _ in range(options.suites)]
-    five, ten = ([trace.apart(n) for _ in range(options.suites)] for n in (5, 10))
+    five, ten = ([trace.unpaired(n) for _ in range(options.suites)] for n in (5, 10))
     print("| rule | false alarms |", " | ".join(f"+{f - 1:.0%}" for f in SLOWDOWNS), "|")
     print("| --- |" + " --: |" * (len(SLOWDOWNS) + 1))
     for name, rule, suites in [

@@ -31,9 +31,9 @@ def row(title, entry, *engines):
 
 print("| |", " | ".join(columns), "|")
 print("| --- " * (len(columns) + 1) + "|")
-row("`local`", lambda cell: numbers.seconds(ratios.warm(cell).mean), "local")
+row("`local`", lambda cell: numbers.seconds(ratios.seconds(cell)), "local")
 for one, other in TIMES:
-    row(f"`{one}` / `{other}`", lambda a, b: numbers.ratio(ratios.ratio(a, b)), one, other)
+    row(f"`{one}` / `{other}`", lambda a, b: str(ratios.ratio(a, b)), one, other)
 for stock, fast in TIMES[:2]:
     title = f"memory, `{fast}` / `{stock}`"
     row(title, lambda a, b: f"{a.peak_memory / b.peak_memory:.2f}", fast, stock)

@@ -14,8 +14,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 FILE = "results.json"
 STOCK = ("spark-ml", "beam-rows")
-FAST = ("beam", "spark")
-# The version of the way scores are computed: see `Workload.scoring`.
+# The version of the way scores are computed: see `WorkloadRecord.scoring`.
 SCORING = 1
 JACKKNIFE_BLOCKS = 20
 # The key of `Cell.setup` that names the point whose scores stand for a grid.
@@ -35,6 +34,10 @@ class CellKey(NamedTuple):
     engine: str
     workers: int
 
+    @property
+    def name(self) -> str:
+        return "-".join(str(part) for part in self if part is not None)
+
 
 class Sample(BaseModel):
     """One timed fit and predict."""
@@ -44,8 +47,8 @@ class Sample(BaseModel):
     predict: float
     cpu: float | None = None
     phases: dict[str, float] = {}
-    """Those of `read`, `meet` (waiting for peers), `bin`, `boost` and `save` that the engine lets
-    be seen, on the rank that took longest. The rest of `fit` is the engine's scheduling."""
+    """Those of `read`, `meet` (waiting for peers), `bin`, `boost` and `save` that the engine
+    reports, on the rank that took longest. The rest of `fit` is the engine's scheduling."""
     round: int | None = None
     """Cells with the same `batch` took their samples of one round in turns."""
     probe: float | None = None
@@ -83,7 +86,7 @@ class RowCounts(BaseModel):
 
 
 class Rank(BaseModel):
-    """What one worker says of itself, in the cold sample."""
+    """What one worker reports, in the cold sample."""
 
     rank: int
     host: str
@@ -127,6 +130,11 @@ class EngineInfo(BaseModel, frozen=True):
     """What follows "NAME is"."""
     colour: str | None = None
     marker: str | None = None
+
+    @staticmethod
+    def by_name(engine: str) -> "EngineInfo":
+        """For records that hold only names: the first release's results, and history's tags."""
+        return _FIRST_RELEASE.get(engine, EngineInfo())
 
 
 _FIRST_RELEASE = {
@@ -213,12 +221,11 @@ class Cell(BaseModel):
 
     @property
     def name(self) -> str:
-        size = [] if self.size is None else [str(self.size)]
-        return "-".join([self.workload, *size, self.library, self.engine, str(self.workers)])
+        return self.key.name
 
     @property
     def info(self) -> EngineInfo:
-        return self.engine_info or _FIRST_RELEASE.get(self.family, EngineInfo())
+        return self.engine_info or EngineInfo.by_name(self.family)
 
     @property
     def family(self) -> str:
@@ -315,6 +322,10 @@ class Results(BaseModel):
     def workload_of(self, cell: Cell) -> WorkloadRecord:
         return next(w for w in self.workloads if (w.name, w.size) == cell.workload_key)
 
+    def took_turns_with(self, other: "Results") -> bool:
+        """Whether the two are the sides of one paired run."""
+        return any(a.partner and a.partner == b.id for a, b in ((self, other), (other, self)))
+
     def to_pandas(self) -> "pandas.DataFrame":
         """Return a row for each cell, with the columns of `results.csv`."""
         import pandas
@@ -340,7 +351,7 @@ class Results(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             where = "".join(f"{part}: " for part in first["loc"])
-            raise InputError(f"{file} is no results file: {where}{first['msg']}.") from None
+            raise InputError(f"{file} is not a results file: {where}{first['msg']}.") from None
         if results.format > FORMAT:
             raise InputError(f"{file} has format {results.format}. Upgrade boostbench to read it.")
         results.folder = file.parent

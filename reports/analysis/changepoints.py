@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 
-# Fewer runs than this at a level are a hiccup of the machine, and not a step.
+# Fewer runs than this at a level are noise of the machine, and not a step.
 RUNS = 3
 # Values closer than this, relative to their size, are the same.
 SAME = 1e-6
@@ -39,18 +39,20 @@ def _levels(values: Values, smallest: float) -> list[int]:
     if size < 2 * RUNS:
         return []
     # A running median removes lone slow runs, and leaves the edge of a step where it is.
-    calm = np.median(sliding_window_view(np.pad(values, 2, "reflect"), 5), axis=1)
+    smooth = np.median(sliding_window_view(np.pad(values, 2, "reflect"), 5), axis=1)
     # Short series get a higher penalty, since their noise is itself a rough guess.
     penalty = PENALTY * (np.log(size) + 30 / size)
-    search = ruptures.KernelCPD("linear", min_size=2).fit((calm - calm[0]) / _jitter(values))
+    search = ruptures.KernelCPD("linear", min_size=2).fit(
+        (smooth - smooth[0]) / _long_run_sd(values)
+    )
     edges = [0, *(int(edge) for edge in search.predict(pen=penalty))]
-    values = np.clip(values, calm.min(), calm.max())
+    values = np.clip(values, smooth.min(), smooth.max())
     while len(edges) > 2:
         lengths = np.diff(edges)
         levels = np.add.reduceat(values, edges[:-1]) / lengths
         before, after, heights = lengths[:-1], lengths[1:], np.abs(np.diff(levels))
         evidence = heights**2 * before * after / (before + after)
-        needed = penalty * _wander(values - np.repeat(levels, lengths))
+        needed = penalty * _long_run_variance(values - np.repeat(levels, lengths))
         doubtful = (evidence < needed) | (heights < smallest) | (np.minimum(before, after) < RUNS)
         if not doubtful.any():
             break
@@ -58,7 +60,7 @@ def _levels(values: Values, smallest: float) -> list[int]:
     return edges[1:-1]
 
 
-def _jitter(values: Values) -> float:
+def _long_run_sd(values: Values) -> float:
     """Return the long-run standard deviation, from differences, which steps hardly inflate.
 
     A machine that drifts makes neighbours more alike than runs that lie further apart.
@@ -71,8 +73,8 @@ def _jitter(values: Values) -> float:
     return far * sqrt(2 * (far / near) ** 2 - 1)
 
 
-def _wander(residuals: Values) -> float:
+def _long_run_variance(residuals: Values) -> float:
     """Return the long-run variance: on a machine that drifts, a slow stretch proves little."""
     power = residuals @ residuals
-    alike = max(float(residuals[1:] @ residuals[:-1] / power), 0) if power else 0
-    return float(power / len(residuals) * (1 + alike) / (1 - alike))
+    correlation = max(float(residuals[1:] @ residuals[:-1] / power), 0) if power else 0
+    return float(power / len(residuals) * (1 + correlation) / (1 - correlation))

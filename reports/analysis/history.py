@@ -36,7 +36,7 @@ class Reading(NamedTuple):
     params: str
     """This and `data` are hashes, to tell that they changed."""
     scoring: int = 0
-    """As `Workload.scoring`."""
+    """As `WorkloadRecord.scoring`."""
     weighted_or_grid: bool = False
     """Whether the score depends on `scoring`."""
 
@@ -123,7 +123,7 @@ def follow(runs: Sequence[Run]) -> list[Series]:
     cells = defaultdict(list)
     for run in runs:
         for reading in run.readings:
-            cells[run.suite, reading.key].append(Point(run, reading))
+            cells[run.suite, CellKey(*reading.key)].append(Point(run, reading))
     return [
         Series(suite, key, points, [*_time_steps(points), *_quality_steps(points)])
         for (suite, key), points in cells.items()
@@ -137,7 +137,7 @@ def _time_steps(points: list[Point]) -> Iterator[Step]:
         starts = changepoints.in_time(
             [point.reading.seconds for point in alike], SMALLEST if smallest is None else smallest
         )
-        for old, new in _neighbours(alike, starts):
+        for old, new in _adjacent_levels(alike, starts):
             before, after = (median(p.reading.seconds for p in level) for level in (old, new))
             if not _machine_explains(after / before, old, new):
                 yield Step("time", old[-1], new[0], before, after)
@@ -163,7 +163,7 @@ def _quality_steps(points: list[Point]) -> Iterator[Step]:
     scored = [point for point in points if point.reading.score is not None]
     apart = rescored(points)
     for alike in grouped(scored, lambda p: (p.reading.metric, p.reading.scoring if apart else 0)):
-        for old, new in _neighbours(alike, changepoints.in_quality(_scores(alike))):
+        for old, new in _adjacent_levels(alike, changepoints.in_quality(_scores(alike))):
             yield Step("quality", old[-1], new[0], median(_scores(old)), median(_scores(new)))
 
 
@@ -171,7 +171,7 @@ def _scores(points: list[Point]) -> list[float]:
     return [point.reading.score for point in points if point.reading.score is not None]
 
 
-def _neighbours(
+def _adjacent_levels(
     points: list[Point], starts: list[int]
 ) -> Iterator[tuple[list[Point], list[Point]]]:
     """Yield the points at the levels on either side of each step."""

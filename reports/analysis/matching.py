@@ -1,4 +1,4 @@
-"""Which cell of an earlier run each cell of a later one is held against."""
+"""Which cell of an earlier run each cell of a later one is compared with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -8,35 +8,35 @@ from typing import TypeVar
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.render import numbers
-from boostbench.reports.results import FAST, STOCK, Cell, Results, WorkloadRecord
+from boostbench.reports.results import Cell, CellKey, Results, WorkloadRecord
 
 Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Two or more cells that may be ranked, the one with the least mean time first."""
+    """Two or more cells that may be ranked, the fastest first."""
 
     cells: Sequence[Cell]
 
     @cached_property
-    def margins(self) -> list[ratios.Ratio]:
+    def slowdowns(self) -> list[ratios.Ratio]:
         """The time of each of the others over that of the first."""
         return [ratios.ratio(cell, self.cells[0]) for cell in self.cells[1:]]
 
     @property
-    def level(self) -> list[Cell]:
+    def tied(self) -> list[Cell]:
         """The first cell, and those that are not measurably slower."""
-        others = zip(self.cells[1:], self.margins, strict=True)
-        return [self.cells[0], *(cell for cell, margin in others if not margin.above_one)]
+        others = zip(self.cells[1:], self.slowdowns, strict=True)
+        return [self.cells[0], *(cell for cell, ratio in others if not ratio.above_one)]
 
     @property
     def winner(self) -> Cell | None:
-        return self.cells[0] if len(self.level) == 1 else None
+        return self.cells[0] if len(self.tied) == 1 else None
 
     @property
     def has_spread(self) -> bool:
-        return any(margin.interval for margin in self.margins)
+        return any(ratio.interval for ratio in self.slowdowns)
 
 
 @dataclass(frozen=True)
@@ -47,30 +47,29 @@ class ComparisonGroup:
     cells: Sequence[Cell]
     reference: Cell | None
     plain: Cell | None
-    """The `local` cell that an engine has to beat."""
+    """The cell of the plain library that an engine has to beat."""
     sample_mode: str
 
     @property
     def title(self) -> str:
-        first = self.cells[0]
-        return (
-            f"{workload_title(first)} · {first.library} · {numbers.count(first.workers, 'worker')}"
-        )
+        return group_title(self.cells[0].key)
 
     @cached_property
     def ranked(self) -> list[Cell]:
-        return sorted(filter(may_win, self.cells), key=lambda cell: ratios.warm(cell).mean)
+        """Fastest first, by the ratios themselves, so that the order cannot contradict them."""
+        cells = sorted(filter(rankable, self.cells), key=ratios.seconds)
+        return sorted(cells, key=lambda a: sum(ratios.ratio(a, b).value > 1 for b in cells))
 
-    def contest(self, families: Sequence[str] | None = None) -> Ranking | None:
-        cells = [cell for cell in self.ranked if families is None or cell.family in families]
+    def ranking(self, role: str | None = None) -> Ranking | None:
+        cells = [cell for cell in self.ranked if role in (None, cell.info.role)]
         return Ranking(cells) if len(cells) > 1 else None
 
     @cached_property
-    def gains(self) -> list[tuple[Cell, ratios.Ratio]]:
-        """The time of the plain library over that of each Beam or Spark engine."""
+    def speedups(self) -> list[tuple[Cell, ratios.Ratio]]:
+        """The time of the plain library over that of each other engine."""
         if self.plain is None:
             return []
-        engines = [cell for cell in self.ranked if cell.family in FAST + STOCK]
+        engines = [cell for cell in self.ranked if cell.info.role != "reference"]
         return [(cell, ratios.ratio(self.plain, cell)) for cell in engines]
 
     def against_reference(self, cell: Cell) -> ratios.Ratio | None:
@@ -82,7 +81,7 @@ class ComparisonGroup:
 
 def comparison_groups(results: Results) -> list[ComparisonGroup]:
     found = []
-    for peers in grouped(results.cells, lambda cell: cell.key[:3]):
+    for peers in grouped(results.cells, lambda cell: cell.peer_key):
         for cells in grouped(peers, lambda cell: cell.workers):
             reference = next((c for c in cells if c.engine == results.reference), None)
             plain = _plain(results, cells, peers)
@@ -93,8 +92,8 @@ def comparison_groups(results: Results) -> list[ComparisonGroup]:
 
 def _plain(results: Results, cells: Sequence[Cell], peers: Sequence[Cell]) -> Cell | None:
     def best(among: Sequence[Cell]) -> Cell | None:
-        plain = [cell for cell in among if cell.family == "local" and may_win(cell)]
-        return min(plain, key=lambda cell: ratios.warm(cell).mean, default=None)
+        plain = [cell for cell in among if cell.info.role == "reference" and rankable(cell)]
+        return min(plain, key=ratios.seconds, default=None)
 
     # Nobody gives the library more threads than cores, so to beat that would show nothing.
     own = best(cells)
@@ -106,7 +105,7 @@ def sample_mode(results: Results) -> str:
     return "cold" if results.suite.get("cold") else "warm"
 
 
-def may_win(cell: Cell) -> bool:
+def rankable(cell: Cell) -> bool:
     return cell.status == "ok" and ratios.timed(cell) and verdict(cell) != "different"
 
 
@@ -140,8 +139,12 @@ def workload_of(results: Results, cell: Cell) -> WorkloadRecord:
         )
 
 
-def workload_title(cell: Cell) -> str:
+def workload_title(cell: Cell | CellKey) -> str:
     return cell.workload if cell.size is None else f"{cell.workload} · {cell.size:,} rows"
+
+
+def group_title(key: CellKey) -> str:
+    return f"{workload_title(key)} · {key.library} · {numbers.count(key.workers, 'worker')}"
 
 
 def cell_title(cell: Cell) -> str:

@@ -1,39 +1,38 @@
-"""Summaries of samples, and ratios of times with their intervals."""
+"""A cell's time, and the one estimate of a ratio of times that reports and gates both use.
+
+Both are means, taken after outliers are clipped on the log scale. An unpaired ratio is the quotient
+of the two times. A paired one is the geometric mean of the rounds' ratios.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import exp, log, sqrt
-from statistics import fmean, stdev, variance
+from statistics import NormalDist, fmean, median, stdev, variance
 
 from scipy.special import stdtrit
 
+from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, CellKey
 
 CONFIDENCE = 0.95
-
-
-@dataclass(frozen=True)
-class Summary:
-    mean: float
-    sd: float | None
-    """One sample has none."""
-    n: int
+CLIP = 1.5
+"""In standard deviations. A sample that lies further from the median counts as lying there."""
+MAD_PER_SD = NormalDist().inv_cdf(0.75)
 
 
 @dataclass(frozen=True)
 class Ratio:
-    """One mean time over another."""
-
     value: float
     interval: tuple[float, float] | None = None
     """None where a side has one sample."""
-    paired: bool = False
+
+    def __str__(self) -> str:
+        return numbers.ratio(self.value, self.interval)
 
     @property
     def inverse(self) -> "Ratio":
-        interval = self.interval and (1 / self.interval[1], 1 / self.interval[0])
-        return Ratio(1 / self.value, interval, self.paired)
+        return Ratio(1 / self.value, self.interval and (1 / self.interval[1], 1 / self.interval[0]))
 
     @property
     def above_one(self) -> bool:
@@ -42,10 +41,6 @@ class Ratio:
     @property
     def below_one(self) -> bool:
         return self.interval is not None and self.interval[1] < 1
-
-
-def summarise(values: Sequence[float]) -> Summary:
-    return Summary(fmean(values), stdev(values) if len(values) > 1 else None, len(values))
 
 
 def timed(cell: Cell) -> bool:
@@ -84,53 +79,77 @@ def cost(cell: Cell, hourly_price: float | None) -> float | None:
     return None if seconds is None or hourly_price is None else hourly_price * seconds / 3600
 
 
-def warm(cell: Cell) -> Summary:
-    """Summarise the total times of a cell that has warm samples."""
-    return summarise([sample.total for sample in cell.samples])
+def totals(cell: Cell) -> list[float]:
+    return [sample.total for sample in cell.samples if sample.total > 0]
 
 
-def ratio(a: Cell, b: Cell) -> Ratio:
-    """Return the warm time of `a` over that of `b`, round by round if they took turns."""
-    ours, theirs = ({s.round: s.total for s in cell.samples} for cell in (a, b))
-    rounds = [r for r in ours if r is not None and r in theirs]
-    if a.batch is not None and a.batch == b.batch and len(rounds) > 1:
-        return paired_ratio([ours[r] for r in rounds], [theirs[r] for r in rounds])
-    return apart(a, b)
+def seconds(cell: Cell) -> float:
+    """The time of a warm sample, as every page shows it."""
+    return clipped_mean(totals(cell))
 
 
-def apart(a: Cell, b: Cell) -> Ratio:
-    """Return the warm time of `a` over that of `b`, for cells that did not take turns."""
-    totals = ([sample.total for sample in cell.samples] for cell in (a, b))
-    return unpaired_ratio(*totals, drift=_drift(a, b))
+def clipped_mean(times: Iterable[float]) -> float:
+    return fmean(map(exp, clip(map(log, times))))
 
 
-def paired_ratio(a: Sequence[float], b: Sequence[float]) -> Ratio:
-    """The ratio of the means. Whatever slowed both samples of a pair cancels in the interval."""
-    mean_a, mean_b = fmean(a), fmean(b)
-    if len(a) < 2:
-        return Ratio(mean_a / mean_b, paired=True)
-    error = stdev(x / mean_a - y / mean_b for x, y in zip(a, b, strict=True)) / sqrt(len(a))
-    return _around(mean_a / mean_b, margin(error, len(a) - 1), paired=True)
+def spread(cell: Cell) -> float | None:
+    """The standard deviation of the warm samples, outliers included. One sample has none."""
+    return stdev(times) if len(times := totals(cell)) > 1 else None
 
 
-def unpaired_ratio(a: Sequence[float], b: Sequence[float], *, drift: float = 0.0) -> Ratio:
-    """The ratio of the means, with Welch's interval, widened by `drift` on the log scale."""
-    value = fmean(a) / fmean(b)
-    if min(len(a), len(b)) < 2:
-        return Ratio(value)
-    u, v = (variance(side) / fmean(side) ** 2 / len(side) for side in (a, b))
-    freedom = (u + v) ** 2 / (u**2 / (len(a) - 1) + v**2 / (len(b) - 1)) if u + v else 1
-    return _around(value, margin(sqrt(u + v), freedom) + drift, paired=False)
+def clip(values: Iterable[float]) -> list[float]:
+    """Winsorize around the median, so that a stray sample hardly moves the mean."""
+    values = list(values)
+    middle = median(values)
+    reach = CLIP * median(abs(value - middle) for value in values) / MAD_PER_SD
+    return [min(max(value, middle - reach), middle + reach) for value in values]
 
 
-def margin(error: float, freedom: float) -> float:
+def pairs(a: Cell, b: Cell) -> tuple[list[float], list[float]]:
+    """The times of `a` and of `b` in the rounds that both have."""
+    ours, theirs = (
+        {n if s.round is None else s.round: s.total for n, s in enumerate(c.samples) if s.total > 0}
+        for c in (a, b)
+    )
+    rounds = sorted(ours.keys() & theirs.keys())
+    return [ours[n] for n in rounds], [theirs[n] for n in rounds]
+
+
+def paired_log_ratio(a: Sequence[float], b: Sequence[float]) -> float:
+    """The estimate for samples that took turns. Whatever slowed both of a pair cancels."""
+    return fmean(clip(log(x / y) for x, y in zip(a, b, strict=False)))
+
+
+def unpaired_log_ratio(a: Cell, b: Cell) -> float:
+    return log(seconds(a) / seconds(b))
+
+
+def ratio(a: Cell, b: Cell, *, paired: bool | None = None) -> Ratio:
+    """Return the warm time of `a` over that of `b`. For cells of two runs, give `paired`."""
+    if paired is None:
+        paired = a.batch is not None and a.batch == b.batch
+    ours, theirs = pairs(a, b)
+    if paired and len(ours) > 1:
+        error = stdev(log(x / y) for x, y in zip(ours, theirs, strict=True)) / sqrt(len(ours))
+        return _with_interval(paired_log_ratio(ours, theirs), _margin(error, len(ours) - 1))
+    shift = unpaired_log_ratio(a, b)
+    m, n = len(totals(a)), len(totals(b))
+    if min(m, n) < 2:
+        return Ratio(exp(shift))
+    # Welch's interval.
+    u, v = variance(map(log, totals(a))) / m, variance(map(log, totals(b))) / n
+    freedom = (u + v) ** 2 / (u**2 / (m - 1) + v**2 / (n - 1)) if u + v else 1
+    return _with_interval(shift, _margin(sqrt(u + v), freedom) + _drift(a, b))
+
+
+def _margin(error: float, freedom: float) -> float:
     """Half the width of Student's interval for a standard error."""
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
 
 
-def _around(value: float, log_margin: float, paired: bool) -> Ratio:
+def _with_interval(shift: float, margin: float) -> Ratio:
     # Symmetric on the log scale, so that a over b and b over a give the same verdict.
-    return Ratio(value, (value * exp(-log_margin), value * exp(log_margin)), paired)
+    return Ratio(exp(shift), (exp(shift - margin), exp(shift + margin)))
 
 
 def _drift(a: Cell, b: Cell) -> float:

@@ -40,7 +40,7 @@ class Growth:
     @property
     def misfit(self) -> float:
         """The largest share by which the line misses a measured time."""
-        return max(abs(self.line.at(rows(c)) / ratios.warm(c).mean - 1) for c in self.cells)
+        return max(abs(self.line.at(rows(c)) / ratios.seconds(c) - 1) for c in self.cells)
 
 
 def rows(cell: Cell) -> int:
@@ -59,10 +59,10 @@ def fit(sizes: Sequence[float], times: Sequence[float]) -> Line:
     return Line(float(fixed), float(per_row))
 
 
-def growths(lineups: Sequence[ComparisonGroup]) -> list[Growth]:
-    entries = [(cell, lineup) for lineup in lineups for cell in lineup.ranked if rows(cell)]
+def growths(groups: Sequence[ComparisonGroup]) -> list[Growth]:
+    entries = [(cell, group) for group in groups for cell in group.ranked if rows(cell)]
     found = []
-    for series in grouped(entries, lambda entry: (entry[0].workload, *entry[0].key[2:])):
+    for series in grouped(entries, lambda entry: entry[0].key._replace(size=None)):
         if len({rows(cell) for cell, _ in series}) > 1:
             found.append(_growth(sorted(series, key=lambda entry: rows(entry[0]))))
     return found
@@ -71,17 +71,17 @@ def growths(lineups: Sequence[ComparisonGroup]) -> list[Growth]:
 def _growth(series: Sequence[tuple[Cell, ComparisonGroup]]) -> Growth:
     cells = [cell for cell, _ in series]
     line = _line(cells)
-    duels = [
-        (lineup.plain, rows(cell), gain)
-        for cell, lineup in series
-        for rival, gain in lineup.gains
-        if rival is cell and lineup.plain and gain.interval
+    compared = [
+        (group.plain, rows(cell), gain)
+        for cell, group in series
+        for other, gain in group.speedups
+        if other is cell and group.plain and gain.interval
     ]
-    judged = [size for _, size, _ in duels]
-    won = [size for _, size, _ in takewhile(lambda duel: duel[2].above_one, reversed(duels))]
+    judged = [size for _, size, _ in compared]
+    won = [size for _, size, _ in takewhile(lambda each: each[2].above_one, reversed(compared))]
     crossing = None
     if won and judged[0] < won[-1]:
-        plain = _line([plain for plain, *_ in duels])
+        plain = _line([plain for plain, *_ in compared])
         if plain.per_row > line.per_row:
             at = (line.fixed - plain.fixed) / (plain.per_row - line.per_row)
             crossing = at if judged[0] <= at <= won[-1] else None
@@ -89,19 +89,20 @@ def _growth(series: Sequence[tuple[Cell, ComparisonGroup]]) -> Growth:
 
 
 def _line(cells: Sequence[Cell]) -> Line:
-    return fit([rows(cell) for cell in cells], [ratios.warm(cell).mean for cell in cells])
+    return fit([rows(cell) for cell in cells], [ratios.seconds(cell) for cell in cells])
 
 
-def sentences(lineups: Sequence[ComparisonGroup]) -> list[str]:
+def sentences(groups: Sequence[ComparisonGroup]) -> list[str]:
     """Name the sizes from which engines win. Nothing is extrapolated."""
-    said = []
-    for series in grouped(growths(lineups), lambda growth: growth.cells[0].engine):
+    found = []
+    for series in grouped(growths(groups), lambda growth: growth.cells[0].engine):
         sizes = Counter(growth.wins_from for growth in series if growth.wins_from)
+        total = len(series)
         starts = [
-            f"from {size:,} rows up" + f" in {n} of {len(series)} cases" * (n < len(series))
+            f"from {size:,} rows up" + (f" in {n} of {total} cases" if n < total else "")
             for size, n in sorted(sizes.items())
         ]
         if starts:
             beats = f"{series[0].cells[0].engine} beats the plain library"
-            said.append(f"Of the sizes measured, {beats} {numbers.listing(starts)}.")
-    return said
+            found.append(f"Of the sizes measured, {beats} {numbers.listing(starts)}.")
+    return found

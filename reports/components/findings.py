@@ -26,7 +26,7 @@ VERDICTS = {
     "equivalent": "equivalent (within training noise)",
 }
 MOST_GAINS = 3
-ENDINGS = {
+STATUSES = {
     "failed": "failed",
     "timeout": "timed out",
     "unavailable": "could not run here",
@@ -36,29 +36,29 @@ ENDINGS = {
 
 
 def findings(results: Results) -> list[str]:
-    """The answer, its most telling sentence first."""
-    every = comparison_groups(results)
+    """The sentences that open a report, the most important first."""
+    groups = comparison_groups(results)
     if not any(cell.status == "ok" for cell in results.cells):
-        return ["No cell finished, so there is nothing to rank.", *endings(results.cells)]
+        return ["No cell finished, so there is nothing to rank.", *_unfinished(results.cells)]
     return [
-        *(speed_sentences.sentences(every) or _alone(every)),
-        *scaling.sentences(every),
-        *speed_sentences.from_cold(every),
+        *(speed_sentences.sentences(groups) or _single_cell(groups)),
+        *scaling.sentences(groups),
+        *speed_sentences.from_cold(groups),
         *sameness(results),
-        *endings(results.cells),
+        *_unfinished(results.cells),
     ]
 
 
-def _alone(every: Sequence[ComparisonGroup]) -> list[str]:
-    ranked = [(lineup, cell) for lineup in every for cell in lineup.ranked]
+def _single_cell(groups: Sequence[ComparisonGroup]) -> list[str]:
+    ranked = [(group, cell) for group in groups for cell in group.ranked]
     nothing = "No two engines can be ranked on the same work."
     if len(ranked) != 1:
         return [nothing]
-    lineup, cell = ranked[0]
-    metric = lineup.workload.metric
+    group, cell = ranked[0]
+    metric = group.workload.metric
     score, name = scored(cell.metrics, metric), numbers.metric(metric)
     quality = "" if score is None else f", with {name} {table_values.score(cell, metric).text}"
-    took = f"takes {numbers.spread(ratios.warm(cell))} to fit and predict"
+    took = f"takes {table_values.time(cell).text} to fit and predict"
     return [f"{cell.library} on {cell.engine} {took}{quality}.", nothing]
 
 
@@ -80,20 +80,20 @@ def sameness(results: Results) -> list[str]:
     else:
         lead = "The models agree"
     parts = [f"{VERDICTS[word]} on {_where(some, cells)}" for word, some in found.items() if some]
-    said = f"{lead}. Against {reference}, they are {'; '.join(parts)}."
-    return [" ".join([said, *_gains(results, found["different"])])]
+    summary = f"{lead}. Against {reference}, they are {'; '.join(parts)}."
+    return [" ".join([summary, *_metric_changes(results, found["different"])])]
 
 
-def _gains(results: Results, cells: Sequence[Cell]) -> list[str]:
+def _metric_changes(results: Results, cells: Sequence[Cell]) -> list[str]:
     """By how much the metric of each different model is better or worse."""
-    said = [
+    sentences = [
         f"On {cell_title(c)}, {numbers.gain(workload_of(results, c).metric, c.parity.gain)}."
         for c in cells
         if c.parity and c.parity.gain is not None
     ]
-    if len(said) <= MOST_GAINS:
-        return said
-    return [*said[:MOST_GAINS], "The section on parity has the others."]
+    if len(sentences) <= MOST_GAINS:
+        return sentences
+    return [*sentences[:MOST_GAINS], "The section on parity has the others."]
 
 
 def _where(some: Sequence[Cell], every: Sequence[Cell]) -> str:
@@ -104,10 +104,10 @@ def _where(some: Sequence[Cell], every: Sequence[Cell]) -> str:
     )
 
 
-def endings(cells: Sequence[Cell]) -> list[str]:
+def _unfinished(cells: Sequence[Cell]) -> list[str]:
     """Count the cells that are not `ok`."""
     parts = []
-    for status, ending in ENDINGS.items():
+    for status, ending in STATUSES.items():
         if ended := [cell for cell in cells if cell.status == status]:
             was = ("was " if len(ended) == 1 else "were ") if status == "unsupported" else ""
             who = numbers.listing(cell.engine for cell in ended)
@@ -120,44 +120,41 @@ def endings(cells: Sequence[Cell]) -> list[str]:
 def limits(results: Results) -> list[str]:
     """What a reader must not conclude."""
     ran = [cell for cell in results.cells if ratios.timed(cell)]
-    every = comparison_groups(results)
-    said = []
+    groups = comparison_groups(results)
+    sentences = []
     if any(cell.status == "pending" for cell in results.cells):
-        said.append("The run is unfinished: cells that lack samples are not ranked.")
+        sentences.append("The run is unfinished: cells that lack samples are not ranked.")
     if sample_mode(results) == "cold":
-        said.append("Every sample had a fresh process, whose start-up is not in its time.")
+        sentences.append("Every sample had a fresh process, whose start-up is not in its time.")
     if results.hardware and (over := [cell for cell in ran if oversubscribed(results, cell)]):
         counts = numbers.listing(str(n) for n in sorted(cell.workers for cell in over))
         threads = max(cell.threads for cell in over)
         each = f" of {threads} threads" if threads > 1 else ""
-        said.append(
+        sentences.append(
             f"With {counts} workers{each}, workers outnumbered the machine's "
             f"{numbers.count(results.hardware.cores, 'core')}: those times show contention, "
             "not scaling."
         )
-    if apart := [lineup for lineup in every if _apart(lineup)]:
-        said.append(
-            f"The cells of {numbers.listing((lineup.title for lineup in apart), 3)} did not all "
+    if apart := [group for group in groups if len({cell.batch for cell in group.ranked}) > 1]:
+        sentences.append(
+            f"The cells of {numbers.listing((group.title for group in apart), 3)} did not all "
             "take turns, so a drift in the machine's speed may have favoured some."
         )
-    return [*said, *speed_sentences.noise_warning(every), *_machines(ran)]
+    return [*sentences, *speed_sentences.noise_warning(groups), *_hardware_limits(ran)]
 
 
-def _apart(lineup: ComparisonGroup) -> bool:
-    return len({cell.batch for cell in lineup.ranked}) > 1
-
-
-def _machines(ran: Sequence[Cell]) -> list[str]:
+def _hardware_limits(ran: Sequence[Cell]) -> list[str]:
     remote = [cell for cell in ran if cell.remote]
     if not remote:
-        return ["Everything ran on one machine, so this says nothing about a cluster."] * bool(ran)
-    said = [
+        local = "Everything ran on one machine, so this says nothing about a cluster."
+        return [local] if ran else []
+    sentences = [
         f"The workers of {numbers.listing(cell.engine for cell in remote)} may have run on other "
         "hardware than the machine described here: those times compare set-ups, not engines alone."
     ]
     if one := [c for c in remote if c.workers > 1 and len({r.host for r in c.ranks}) == 1]:
-        said.append(
+        sentences.append(
             f"All workers of {numbers.listing(map(cell_title, one), 3)} were on one machine, "
             "so that says nothing about a cluster."
         )
-    return said
+    return sentences

@@ -1,94 +1,100 @@
-"""Sentences on which engine is faster: for one line-up, and summed up over many."""
+"""Sentences on which engine is faster: for one comparison, and summed up over many."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, grouped
 from boostbench.reports.render import numbers
-from boostbench.reports.results import FAST, STOCK, Cell
+from boostbench.reports.results import Cell
 
-POOLS = {"the fast paths": FAST, "the stock recipes": STOCK}
-WORTH_MINDING = 1.25
+ROLES = {"fast": "the fast paths", "stock": "the stock recipes"}
+NOTABLE_RATIO = 1.25
 TIE = "no measurable difference"
 NONE_FASTEST = "none is measurably fastest"
 
 
-def sentences(lineups: Sequence[ComparisonGroup]) -> list[str]:
+def sentences(groups: Sequence[ComparisonGroup]) -> list[str]:
     """Say who is faster when warm, and whether distributing pays."""
-    said = [_contests(pool, lineups, families) for pool, families in POOLS.items()]
-    pays = _distributing(lineups)
-    overall = _held(lineups, None)
-    families = {cell.family for contest in overall for cell in contest.cells}
-    # With one pool beside the plain library, the other sentences have said it all.
-    rivals = families - {"local"} if pays else families
-    if not any(rivals <= set(pool) for pool in POOLS.values()):
-        several = len({cell.engine for contest in overall for cell in contest.cells}) > 2
-        said.append(_contests("all engines" if several else None, lineups, None))
-    return list(dict.fromkeys(filter(None, [*said, pays])))
+    found = [_sentence(groups, role, title) for role, title in ROLES.items()]
+    pays = _distributing(groups)
+    cells = [cell for ranking in _rankings(groups, None) for cell in ranking.cells]
+    roles = {cell.info.role for cell in cells if not (pays and cell.info.role == "reference")}
+    several = len({cell.engine for cell in cells}) > 2
+    # With one role beside the plain library, the other sentences already cover all engines.
+    if not any(roles <= {role} for role in ROLES):
+        found.append(_sentence(groups, None, "all engines" if several else None))
+    return list(dict.fromkeys(filter(None, [*found, *(_custom(groups) if several else []), pays])))
 
 
-def _held(lineups: Sequence[ComparisonGroup], families: Sequence[str] | None) -> list[Ranking]:
-    return [contest for lineup in lineups if (contest := lineup.contest(families))]
+def _rankings(groups: Sequence[ComparisonGroup], role: str | None) -> list[Ranking]:
+    return [ranking for group in groups if (ranking := group.ranking(role))]
 
 
-def outcome(contest: Ranking) -> str:
-    """The result of a contest, in few enough words for a table."""
-    if contest.winner:
-        lead = f"{numbers.ratio(contest.margins[0])} faster than {contest.cells[1].engine}"
-        return f"{contest.winner.engine}, {lead}"
-    if not contest.has_spread:
+def _custom(groups: Sequence[ComparisonGroup]) -> Iterator[str]:
+    """Place each of the user's engines, which the sentence on the winner may not name."""
+    custom = [(c, group) for group in groups for c in group.ranked if c.info.role == "custom"]
+    for same in grouped(custom, lambda pair: pair[0].engine):
+        found = [(g.reference, r) for c, g in same if g.reference and (r := g.against_reference(c))]
+        if found:
+            yield f"{same[0][0].engine} took {_by(found)} as long as {found[0][0].engine}."
+
+
+def outcome(ranking: Ranking) -> str:
+    """The result of a ranking, in few enough words for a table."""
+    if ranking.winner:
+        lead = f"{ranking.slowdowns[0]} faster than {ranking.cells[1].engine}"
+        return f"{ranking.winner.engine}, {lead}"
+    if not ranking.has_spread:
         return "one sample: not ranked"
-    return TIE if len(contest.cells) == 2 else f"{TIE} between {_level(contest)}"
+    return TIE if len(ranking.cells) == 2 else f"{TIE} between {_tied(ranking)}"
 
 
-def _contests(
-    pool: str | None, lineups: Sequence[ComparisonGroup], families: Sequence[str] | None
-) -> str | None:
-    contests = _held(lineups, families)
-    if not any(contest.has_spread for contest in contests):
-        return _unranked(lineups) if contests else None
-    clause = _one(contests[0]) if len(contests) == 1 else _many(contests)
-    only = _only([lineup for lineup in lineups if lineup.contest(families)], lineups)
-    return f"On {lineups[0].sample_mode} runs{f' of {pool}' if pool else ''}{only}, {clause}."
+def _sentence(groups: Sequence[ComparisonGroup], role: str | None, title: str | None) -> str | None:
+    rankings = _rankings(groups, role)
+    if not any(ranking.has_spread for ranking in rankings):
+        return _unranked(groups) if rankings else None
+    clause = _one(rankings[0]) if len(rankings) == 1 else _many(rankings)
+    only = _only([group for group in groups if group.ranking(role)], groups)
+    return f"On {groups[0].sample_mode} runs{f' of {title}' if title else ''}{only}, {clause}."
 
 
-def _only(some: Sequence[ComparisonGroup], lineups: Sequence[ComparisonGroup]) -> str:
-    """Keep a finding on one line-up of several from being read as a finding on all."""
-    return f" ({some[0].title} only)" if len(some) == 1 < len(lineups) else ""
+def _only(some: Sequence[ComparisonGroup], groups: Sequence[ComparisonGroup]) -> str:
+    """Keep a finding on one comparison of several from being read as a finding on all."""
+    return f" ({some[0].title} only)" if len(some) == 1 < len(groups) else ""
 
 
-def _one(contest: Ranking) -> str:
-    first, second = contest.cells[:2]
-    if contest.winner:
-        lead = f"{numbers.ratio(contest.margins[0])} faster than {second.engine}"
-        return f"{first.engine} is {'fastest, ' if len(contest.cells) > 2 else ''}{lead}"
-    if len(contest.cells) > 2:
-        return f"{NONE_FASTEST}: there is {TIE} between {_level(contest)}"
-    gap = f"{second.engine} took {numbers.ratio(contest.margins[0])} as long"
-    return f"there is {TIE} between {_level(contest)}: {gap}"
+def _one(ranking: Ranking) -> str:
+    first, second = ranking.cells[:2]
+    if ranking.winner:
+        lead = f"{ranking.slowdowns[0]} faster than {second.engine}"
+        return f"{first.engine} is {'fastest, ' if len(ranking.cells) > 2 else ''}{lead}"
+    if len(ranking.cells) > 2:
+        return f"{NONE_FASTEST}: there is {TIE} between {_tied(ranking)}"
+    gap = f"{second.engine} took {ranking.slowdowns[0]} as long"
+    return f"there is {TIE} between {_tied(ranking)}: {gap}"
 
 
-def _many(contests: Sequence[Ranking]) -> str:
-    won = grouped((c for c in contests if c.winner), lambda contest: contest.cells[0].engine)
+def _many(rankings: Sequence[Ranking]) -> str:
+    won = grouped((c for c in rankings if c.winner), lambda ranking: ranking.cells[0].engine)
     clauses: list[str] = []
     for wins in sorted(won, key=len, reverse=True):
-        rivals = {cell.engine for contest in wins for cell in contest.cells[1:]}
+        rivals = {cell.engine for ranking in wins for cell in ranking.cells[1:]}
         place = f"faster than {rivals.pop()}" if len(rivals) == 1 else "fastest"
-        share = f"in {len(wins)}" if clauses else _share(len(wins), len(contests))
-        lead = numbers.span([contest.margins[0].value for contest in wins])
+        share = f"in {len(wins)}" if clauses else _share(len(wins), len(rankings))
+        lead = numbers.span([ranking.slowdowns[0].value for ranking in wins])
         clauses.append(f"{wins[0].cells[0].engine} is {place} {share}, by {lead}")
-    if tied := [contest for contest in contests if not contest.winner]:
-        levels = {_level(contest) for contest in tied}
-        tie = f"there is {TIE} between {levels.pop()}" if len(levels) == 1 else NONE_FASTEST
-        share = f"in {len(tied)}" if clauses else _share(len(tied), len(contests))
+    if tied := [ranking for ranking in rankings if not ranking.winner]:
+        ties = {_tied(ranking) for ranking in tied}
+        tie = f"there is {TIE} between {ties.pop()}" if len(ties) == 1 else NONE_FASTEST
+        share = f"in {len(tied)}" if clauses else _share(len(tied), len(rankings))
         clauses.append(f"{tie} {share}")
     return "; ".join(clauses)
 
 
-def _level(contest: Ranking) -> str:
+def _tied(ranking: Ranking) -> str:
     # By name, since an order would hint at a ranking.
-    return numbers.listing(sorted(cell.engine for cell in contest.level))
+    return numbers.listing(sorted(cell.engine for cell in ranking.tied))
 
 
 def _share(part: int, whole: int) -> str:
@@ -97,21 +103,24 @@ def _share(part: int, whole: int) -> str:
     return "in both comparisons" if whole == 2 else f"in all {whole} comparisons"
 
 
-def _distributing(lineups: Sequence[ComparisonGroup]) -> str | None:
-    judged = [lineup for lineup in lineups if any(gain.interval for _, gain in lineup.gains)]
-    gains = [(cell, gain) for lineup in judged for cell, gain in lineup.gains]
-    if not gains:
+def _distributing(groups: Sequence[ComparisonGroup]) -> str | None:
+    judged = [group for group in groups if any(gain.interval for _, gain in group.speedups)]
+    gains = [(cell, gain) for group in judged for cell, gain in group.speedups]
+    if not any(cell.info.role in ROLES for cell, _ in gains):
         return None
     size = "these sizes" if len({cell.size for cell, _ in gains}) > 1 else "this size"
-    size += _only(judged, lineups)
+    size += _only(judged, groups)
     if wins := [(cell, gain) for cell, gain in gains if gain.above_one]:
         engines = list(dict.fromkeys(cell.engine for cell, _ in wins))
         beat = f"{numbers.listing(engines)} {'beats' if len(engines) == 1 else 'beat'}"
-        paying = sum(any(gain.above_one for _, gain in lineup.gains) for lineup in judged)
+        paying = sum(any(gain.above_one for _, gain in group.speedups) for group in judged)
         where = _share(paying, len(judged)) if len(judged) > 1 else f"at {size}"
-        return f"Distributing pays {where}: {beat} the plain library by {_by(wins)}."
-    lost = [lineup for lineup in judged if all(gain.below_one for _, gain in lineup.gains)]
-    leads = [(lineup.gains[0][0], lineup.gains[0][1].inverse) for lineup in lost]
+        # A user's engine need not distribute anything.
+        pays = any(cell.info.role in ROLES for cell, _ in wins)
+        lead = f"Distributing pays {where}:" if pays else f"{where[0].upper()}{where[1:]},"
+        return f"{lead} {beat} the plain library by {_by(wins)}."
+    lost = [group for group in judged if all(gain.below_one for _, gain in group.speedups)]
+    leads = [(group.speedups[0][0], group.speedups[0][1].inverse) for group in lost]
     if len(lost) == len(judged):
         share = f" {_share(len(lost), len(judged))}" if len(judged) > 1 else ""
         lead = f"the plain library is fastest{share}, by {_by(leads)}"
@@ -119,35 +128,35 @@ def _distributing(lineups: Sequence[ComparisonGroup]) -> str | None:
     none = f"At {size}, no engine measurably beats the plain library"
     if lost:
         return f"{none}, which is fastest {_share(len(lost), len(judged))}, by {_by(leads)}."
-    level = numbers.listing(cell.engine for cell, gain in gains if not gain.below_one)
-    return f"{none}: there is {TIE} between it and {level}."
+    tied = numbers.listing(cell.engine for cell, gain in gains if not gain.below_one)
+    return f"{none}: there is {TIE} between it and {tied}."
 
 
 def _by(leads: Sequence[tuple[Cell, ratios.Ratio]]) -> str:
     if len(leads) == 1:
-        return numbers.ratio(leads[0][1])
+        return str(leads[0][1])
     return numbers.span([lead.value for _, lead in leads])
 
 
-def from_cold(lineups: Sequence[ComparisonGroup]) -> list[str]:
+def from_cold(groups: Sequence[ComparisonGroup]) -> list[str]:
     """Give the times of a job that runs once. Each is a single sample, so none is a winner."""
-    took = _took(lineups, ratios.from_cold)
+    took = _took(groups, ratios.from_cold)
     return [f"From cold, start-up included, {took} (one run each: not ranked)."] if took else []
 
 
-def _unranked(lineups: Sequence[ComparisonGroup]) -> str:
-    took = _took(lineups, lambda cell: ratios.warm(cell).mean)
-    return f"With one sample there is no spread, so no winner is named{f': {took}' * bool(took)}."
+def _unranked(groups: Sequence[ComparisonGroup]) -> str:
+    took = _took(groups, ratios.seconds)
+    return f"With one sample there is no spread, so no winner is named{took and f': {took}'}."
 
 
-def _took(lineups: Sequence[ComparisonGroup], time_of: Callable[[Cell], float | None]) -> str:
-    """State times with no verdict: in seconds for one line-up, and else against the reference."""
+def _took(groups: Sequence[ComparisonGroup], time_of: Callable[[Cell], float | None]) -> str:
+    """State times with no verdict: in seconds for one comparison, else against the reference."""
     factors: dict[str, list[float]] = {}
-    for lineup in lineups:
-        times = {cell.engine: time for cell in lineup.ranked if (time := time_of(cell))}
-        if len(lineups) == 1:
+    for group in groups:
+        times = {cell.engine: time for cell in group.ranked if (time := time_of(cell))}
+        if len(groups) == 1:
             return numbers.listing(f"{name} took {numbers.seconds(t)}" for name, t in times.items())
-        if lineup.reference and (base := times.pop(reference := lineup.reference.engine, None)):
+        if group.reference and (base := times.pop(reference := group.reference.engine, None)):
             for engine, time in times.items():
                 factors.setdefault(engine, []).append(time / base)
     if not factors:
@@ -157,15 +166,15 @@ def _took(lineups: Sequence[ComparisonGroup], time_of: Callable[[Cell], float | 
     return ", ".join([*took, *(f"{engine} {numbers.span(theirs)}" for engine, theirs in others)])
 
 
-def noise_warning(lineups: Sequence[ComparisonGroup]) -> list[str]:
-    """Say how large a difference the ties could hide, if it is one that a reader would mind."""
+def noise_warning(groups: Sequence[ComparisonGroup]) -> list[str]:
+    """Say how large a difference the ties could hide, if it is large enough to matter."""
     margins = [
         margin
-        for families in (*POOLS.values(), None)
-        for contest in _held(lineups, families)
-        for margin in contest.margins
+        for role in (*ROLES, None)
+        for ranking in _rankings(groups, role)
+        for margin in ranking.slowdowns
     ]
     hidden = max((m.interval[1] for m in margins if m.interval and not m.above_one), default=1.0)
-    if hidden < WORTH_MINDING:
+    if hidden < NOTABLE_RATIO:
         return []
     return [f"Noise could hide differences of up to {numbers.times(hidden)}: use more --repeats."]

@@ -1,9 +1,11 @@
-"""The entries that tables of cells have in common."""
+"""How a cell's time, ratio, score, parity and warnings are written in tables."""
+
+from collections.abc import Callable, Sequence
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, scored, verdict
+from boostbench.reports.analysis.ranking import ComparisonGroup, grouped, scored, verdict
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Tone, Value
+from boostbench.reports.render.document import Block, Paragraph, Tone, Value
 from boostbench.reports.results import Cell, ModelScore
 
 TONES: dict[str | None, Tone | None] = {
@@ -19,15 +21,15 @@ TONES: dict[str | None, Tone | None] = {
 def time(cell: Cell) -> Value:
     if not ratios.timed(cell):
         return Value("")
-    warm = ratios.warm(cell)
-    return Value(numbers.spread(warm), warm.mean)
+    seconds = ratios.seconds(cell)
+    return Value(numbers.spread(seconds, ratios.spread(cell)), seconds)
 
 
 def ratio(of: ratios.Ratio | None) -> Value:
     """A ratio, greyed where it shows no measurable difference."""
     if of is None:
         return Value("")
-    return Value(numbers.ratio(of), of.value, None if of.above_one or of.below_one else "muted")
+    return Value(str(of), of.value, None if of.above_one or of.below_one else "muted")
 
 
 def score(of: Cell | ModelScore, metric: str) -> Value:
@@ -60,13 +62,22 @@ def constant_warning(cell: Cell) -> str | None:
     return None
 
 
-def model(lineup: ComparisonGroup, cell: Cell) -> Value:
+def warnings(cells: Sequence[Cell], name: Callable[[Cell], str], limit: int = 8) -> list[Block]:
+    """One paragraph for all the cells with the same warning."""
+    return [
+        Paragraph(f"{numbers.listing(map(name, alike), limit)}: {warning}", "bad")
+        for alike in grouped(cells, constant_warning)
+        if (warning := constant_warning(alike[0]))
+    ]
+
+
+def model(group: ComparisonGroup, cell: Cell) -> Value:
     """The cell's parity or, if it has no model, its status."""
-    if cell.status == "ok" and cell is lineup.reference:
+    if cell.status == "ok" and cell is group.reference:
         return Value("reference", tone="muted")
     entry = judgement(verdict(cell) if cell.status == "ok" else cell.status)
     if entry.text == "different" and cell.parity and cell.parity.gain is not None:
-        gain = numbers.gain(lineup.workload.metric, cell.parity.gain)
+        gain = numbers.gain(group.workload.metric, cell.parity.gain)
         return Value(f"different ({gain})", tone=entry.tone)
     return entry
 

@@ -1,6 +1,5 @@
 """The history of cells as a document, and as a spreadsheet."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 
@@ -8,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from boostbench.reports.analysis.history import Point, Reading, Run, Series, Step, rescored
+from boostbench.reports.analysis.ranking import group_title, grouped
 from boostbench.reports.pages import table
 from boostbench.reports.render import colours, figure, numbers
 from boostbench.reports.render.document import (
@@ -20,6 +20,7 @@ from boostbench.reports.render.document import (
     Table,
     Value,
 )
+from boostbench.reports.results import EngineInfo
 
 # The spreadsheet has all runs, and so have the plots.
 TABLE_RUNS = 10
@@ -28,25 +29,23 @@ TICKS = 5
 
 def page(runs: Sequence[Run], cells: Sequence[Series], note: str = "") -> Document:
     """Say what changed and where, then show the cells of each workload and library together."""
-    groups = defaultdict(list)
-    for series in cells:
-        workload, size, library, _, workers = series.key
-        names = dict.fromkeys([series.suite, workload])
-        parts = [*names, numbers.count(size, "row") if size else "", library]
-        groups[" · ".join(filter(None, [*parts, numbers.count(workers, "worker")]))].append(series)
     blocks: list[Block] = [Callout([Paragraph(_headline(runs, cells))])]
     blocks += [Paragraph(note, "muted")] if note else []
     blocks += [_steps(cells)] if any(series.steps for series in cells) else []
-    for title, group in groups.items():
-        blocks += _group(title, runs, group)
+    for group in grouped(cells, _title):
+        blocks += _group(runs, group)
     return Document("History", blocks)
 
 
+def _title(series: Series) -> str:
+    title = group_title(series.key)
+    return title if series.suite == series.key.workload else f"{series.suite} · {title}"
+
+
 def as_csv(cells: Sequence[Series]) -> bytes:
-    names = ["workload", "size", "library", "engine", "workers"]
     return table.as_csv(
         [
-            {"suite": run.suite, **dict(zip(names, series.key, strict=True))}
+            {"suite": run.suite, **series.key._asdict()}
             | {"started": run.started.isoformat(), "commit": run.commit, "machine": run.machine}
             | {"time": reading.seconds, "metric": reading.metric, "score": reading.score}
             | {"mlflow_run_id": run.id}
@@ -71,7 +70,7 @@ def _steps(cells: Sequence[Series]) -> Table:
     several = len({series.suite for series in cells}) > 1
     rows: list[list[str | Value]] = [
         [
-            f"{series.suite}: " * several + "-".join(str(p) for p in series.key if p is not None),
+            f"{series.suite}: {series.key.name}" if several else series.key.name,
             Value(_change(step), tone="bad" if step.worse else "good"),
             f"{_commit(step.last.run)}..{_commit(step.first.run)}",
             numbers.listing(step.also_changed),
@@ -93,15 +92,17 @@ def _change(step: Step) -> str:
 
 
 def _commit(run: Run) -> str:
-    return run.commit[:7] + "*" * run.dirty if run.commit else f"run {run.id[:7]}"
+    if not run.commit:
+        return f"run {run.id[:7]}"
+    return f"{run.commit[:7]}*" if run.dirty else run.commit[:7]
 
 
-def _group(title: str, runs: Sequence[Run], cells: Sequence[Series]) -> Iterator[Block]:
+def _group(runs: Sequence[Run], cells: Sequence[Series]) -> Iterator[Block]:
     present = {point.run.id for series in cells for point in series.points}
     runs = [run for run in runs if run.id in present]
     metric = cells[0].points[-1].reading.metric
     name = numbers.metric(metric)
-    yield Heading(title)
+    yield Heading(_title(cells[0]))
     if any(rescored(series.points) for series in cells):
         yield Paragraph(
             "The earlier runs ignored the weights in their scores, or chose the grid's winner on "
@@ -117,7 +118,7 @@ def _latest(runs: Sequence[Run], cells: Sequence[Series], metric: str) -> Table:
     header = ["commit", "date"]
     rows: list[list[str | Value]] = [[_commit(run), f"{run.started:%Y-%m-%d}"] for run in runs]
     for series in cells:
-        header += [series.key[3], numbers.metric(metric)]
+        header += [series.key.engine, numbers.metric(metric)]
         points = {point.run.id: point for point in series.points}
         for run, row in zip(runs, rows, strict=True):
             row += _entries(points[run.id], series.steps, metric) if run.id in points else ["", ""]
@@ -149,14 +150,15 @@ def _plot(
     height: Callable[[Reading], float | None],
 ) -> Figure:
     position = {run.id: index for index, run in enumerate(runs)}
-    looks = colours.looks(series.key[3] for series in cells)
+    engines = [series.key.engine for series in cells]
+    styles = colours.styles({name: EngineInfo.by_name(name) for name in sorted(engines)})
     # A line through hundreds of runs would paint over the other engines.
     line, size = ("-", 5.0) if len(runs) <= 60 else ("none", 2.0)
 
     def draw(axes: Axes) -> None:
         lines = []
         for series in cells:
-            colour, marker = looks[series.key[3]]
+            colour, marker = styles[series.key.engine]
             x = [position[point.run.id] for point in series.points]
             y = np.array([height(point.reading) for point in series.points], float)
             lines += axes.plot(x, y, c=colour, marker=marker, ls=line, ms=size, mew=0)
@@ -165,7 +167,7 @@ def _plot(
                 axes.axvline(at, color=colour, linestyle="--", linewidth=1)
         ticks = sorted({round(n * (len(runs) - 1) / (TICKS - 1)) for n in range(TICKS)})
         axes.set_xticks(ticks, [_commit(runs[tick]) for tick in ticks])
-        names = [figure.label(series.key[3]) for series in cells]
+        names = [figure.label(engine) for engine in engines]
         axes.legend(
             lines, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, markerscale=5 / size
         )

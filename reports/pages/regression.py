@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from boostbench.reports.analysis.ratios import Ratio
+from boostbench.reports.analysis.ranking import group_title, grouped
 from boostbench.reports.regression import sequential
 from boostbench.reports.regression.judge import FALSE_ALARMS
 from boostbench.reports.regression.thresholds import ROUNDING
@@ -26,22 +26,13 @@ from boostbench.reports.render.document import (
     Value,
 )
 
-TONES: dict[Outcome, Tone | None] = {
-    "better": "good",
-    "worse": "bad",
-    "unchanged": None,
-    "unjudged": "muted",
-}
+TONES: dict[Outcome, Tone] = {"better": "good", "worse": "bad", "unjudged": "muted"}
 
 
 def document(comparison: Comparison) -> Document:
     blocks: list[Block] = [Callout(_answer(comparison))]
-    groups: dict[str, list[CellComparison]] = {}
-    for cell in (cell for cell in comparison.cells if cell.changes):
-        size = [] if cell.size is None else [f"{cell.size:,} rows"]
-        caption = [cell.workload, *size, cell.library, numbers.count(cell.workers, "worker")]
-        groups.setdefault(" · ".join(caption), []).append(cell)
-    blocks += [_table(caption, cells) for caption, cells in groups.items()]
+    compared = [cell for cell in comparison.cells if cell.changes]
+    blocks += map(_table, grouped(compared, lambda cell: group_title(cell.key)))
     for cell in sorted(comparison.cells, key=lambda cell: cell.verdict != "worse"):
         if found := findings(cell):
             blocks += [Heading(cell.name, level=3), Bullets(found)]
@@ -58,27 +49,27 @@ def _answer(comparison: Comparison) -> list[Block]:
         return [Paragraph(f"No verdict. {comparison.problem}", "bad")]
     cells = [cell for cell in comparison.cells if not cell.skipped]
     blocks: list[Block] = []
-    if worse := _tally(cells, "worse"):
+    if worse := _count_by_aspect(cells, "worse"):
         blocks.append(Paragraph(f"Worse: {worse}.", "bad"))
     if lacking := sum(1 for cell in cells if cell.problem):
         blocks.append(Paragraph(f"No verdict on {lacking} of {_count(len(cells))}.", "bad"))
     if not blocks:
         finding = "Nothing is worse" if comparison.verdict == "better" else "No measurable change"
         blocks.append(Paragraph(f"{finding} in {_count(len(cells))}.", "good"))
-    if better := _tally(cells, "better"):
+    if better := _count_by_aspect(cells, "better"):
         blocks.append(Paragraph(f"Better: {better}.", "good"))
     if changed := sum(1 for cell in cells if cell.changes and cell.changes["parity"].note):
         blocks.append(Paragraph(f"The model changed, for the better, in {_count(changed)}."))
     if sizes := [d for cell in cells if cell.changes and (d := cell.changes["time"].detectable)]:
-        typical, most = _growth(median(sizes)), _growth(max(sizes))
+        typical, most = _percent(median(sizes)), _percent(max(sizes))
         rest = "" if typical == most else f" in a typical cell, and {most} in the noisiest"
-        blocks.append(Paragraph(f"The data could have shown a slowdown of {typical}{rest}."))
+        blocks.append(Paragraph(f"The smallest detectable slowdown is {typical}{rest}."))
     elif any(cell.changes for cell in cells):
         blocks.append(Paragraph("Times are not judged: see below."))
     return blocks
 
 
-def _tally(cells: list[CellComparison], verdict: Outcome) -> str:
+def _count_by_aspect(cells: list[CellComparison], verdict: Outcome) -> str:
     aspects = [aspect for cell in cells for aspect in cell.aspects(verdict)]
     return ", ".join(f"{a} in {_count(aspects.count(a))}" for a in dict.fromkeys(aspects))
 
@@ -87,14 +78,14 @@ def _count(cells: int) -> str:
     return numbers.count(cells, "cell")
 
 
-def _growth(fraction: float) -> str:
+def _percent(fraction: float) -> str:
     return f"{fraction:.0%}" if fraction < 10 else "over 1,000%"
 
 
-def _table(caption: str, cells: list[CellComparison]) -> Table:
+def _table(cells: list[CellComparison]) -> Table:
     metric = numbers.metric(cells[0].metric or "")
-    header = ["engine", "verdict", "time", "could show", "memory", metric, "parity"]
-    return Table(header, [_row(cell) for cell in cells], caption)
+    header = ["engine", "verdict", "time", "detectable", "memory", metric, "parity"]
+    return Table(header, [_row(cell) for cell in cells], group_title(cells[0].key))
 
 
 def _row(cell: CellComparison) -> list[str | Value]:
@@ -102,9 +93,9 @@ def _row(cell: CellComparison) -> list[str | Value]:
     label = {"unchanged": "pass", "unjudged": "none"}.get(cell.verdict, cell.verdict)
     return [
         cell.engine,
-        Value(label, tone=TONES[cell.verdict]),
+        Value(label, tone=TONES.get(cell.verdict)),
         _value(time, _ratio(time)),
-        Value("" if time.detectable is None else _growth(time.detectable), time.detectable),
+        Value("" if time.detectable is None else _percent(time.detectable), time.detectable),
         _value(memory, "" if memory.ratio is None else numbers.times(memory.ratio)),
         _value(cell.changes["quality"], _quality(cell)),
         _value(cell.changes["parity"], _parity(cell.changes["parity"])),
@@ -112,7 +103,7 @@ def _row(cell: CellComparison) -> list[str | Value]:
 
 
 def _value(change: Change, text: str) -> Value:
-    return Value(text or change.note or "", change.ratio, TONES[change.verdict])
+    return Value(text or change.note or "", change.ratio, TONES.get(change.verdict))
 
 
 def _ratio(change: Change) -> str:
@@ -120,7 +111,7 @@ def _ratio(change: Change) -> str:
         return ""
     if change.verdict == "unjudged":
         return f"{numbers.times(change.ratio)}, to {numbers.seconds(float(change.new or 0))}"
-    return numbers.ratio(Ratio(change.ratio, change.interval))
+    return numbers.ratio(change.ratio, change.interval)
 
 
 def _quality(cell: CellComparison) -> str:
@@ -168,7 +159,7 @@ def _method(comparison: Comparison) -> list[str]:
     if timed:
         notes.append(
             f"Ratios are new over base. Intervals keep false alarms to {FALSE_ALARMS:.0%} for "
-            'the whole suite. "Could show" is the smallest slowdown that they would call worse.'
+            'the whole suite. "Detectable" is the smallest slowdown that they would call worse.'
         )
     if timed and comparison.paired:
         counts = sorted(min(cell.samples) for cell in timed)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from boostbench.base.redact import Redactor
-from boostbench.reports.components.layout import Sheet
+from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.pages import table
 from boostbench.reports.render import files
 from boostbench.reports.render.document import Document
@@ -33,6 +33,6 @@ def document(results: Results) -> Document:
     # A stored record may come from a release that hid less.
     mask = Redactor(results.suite)
     hidden = {"suite": mask.table(results.suite), "command": mask(results.command)}
-    sheet = Sheet(results.model_copy(update=hidden))
-    blocks = [block for part in SECTIONS for block in part.section(sheet)]
+    run = RunCells(results.model_copy(update=hidden))
+    blocks = [block for part in SECTIONS for block in part.section(run)]
     return Document(f"Benchmark of {results.name}" if results.name else "Benchmark", blocks)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from io import StringIO
 from statistics import fmean
 
-from boostbench.reports.analysis import ratios as stats
+from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import comparison_groups, scored
 from boostbench.reports.results import Cell, Results
 
@@ -18,15 +18,13 @@ FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001
 def records(results: Results) -> list[Record]:
     """Times are seconds and memory is bytes. Every record has the same keys."""
     metrics = list(dict.fromkeys(name for cell in results.cells for name in cell.metrics))
-    ratios = {
-        c.key: line.against_reference(c) for line in comparison_groups(results) for c in line.cells
-    }
-    prices = stats.hourly_prices(results.cells)
+    groups = {cell.key: group for group in comparison_groups(results) for cell in group.cells}
+    prices = ratios.hourly_prices(results.cells)
     return [
         _identity(cell)
         | {name: scored(cell.metrics, name) for name in metrics}
-        | _times(cell, ratios[cell.key])
-        | {"cost": stats.cost(cell, prices.get(cell.key))}
+        | _times(cell, groups[cell.key].against_reference(cell))
+        | {"cost": ratios.cost(cell, prices.get(cell.key))}
         | _outcome(cell)
         for cell in results.cells
     ]
@@ -36,11 +34,11 @@ def as_csv(rows: list[Record]) -> bytes:
     text = StringIO()
     names = list(dict.fromkeys(name for row in rows for name in row))
     table: list[Iterable[object]] = [names, *([row.get(name) for name in names] for row in rows)]
-    csv.writer(text).writerows([_inert(value) for value in row] for row in table)
+    csv.writer(text).writerows([_escape_formula(value) for value in row] for row in table)
     return text.getvalue().encode()
 
 
-def _inert(value: object) -> object:
+def _escape_formula(value: object) -> object:
     if isinstance(value, str) and (value.lstrip().startswith(FORMULA) or value[:1] in ("\t", "\r")):
         return f"'{value}"
     return value
@@ -48,11 +46,7 @@ def _inert(value: object) -> object:
 
 def _identity(cell: Cell) -> Record:
     return {
-        "workload": cell.workload,
-        "size": cell.size,
-        "library": cell.library,
-        "engine": cell.engine,
-        "workers": cell.workers,
+        **cell.key._asdict(),
         "threads": cell.threads,
         "status": cell.status,
         "train_rows": cell.rows.train if cell.rows else None,
@@ -60,16 +54,16 @@ def _identity(cell: Cell) -> Record:
     }
 
 
-def _times(cell: Cell, ratio: stats.Ratio | None) -> Record:
-    warm = stats.warm(cell) if stats.timed(cell) else None
+def _times(cell: Cell, ratio: ratios.Ratio | None) -> Record:
+    warm = ratios.timed(cell)
     low, high = ratio.interval if ratio and ratio.interval else (None, None)
     return {
         "samples": len(cell.samples),
-        "time": warm.mean if warm else None,
-        "time_sd": warm.sd if warm else None,
+        "time": ratios.seconds(cell) if warm else None,
+        "time_sd": ratios.spread(cell) if warm else None,
         "fit": fmean(s.fit for s in cell.samples) if warm else None,
         "predict": fmean(s.predict for s in cell.samples) if warm else None,
-        "cpu": stats.cpu(cell),
+        "cpu": ratios.cpu(cell),
         "ratio": ratio.value if ratio else None,
         "ratio_low": low,
         "ratio_high": high,

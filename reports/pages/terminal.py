@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, comparison_groups, grouped, verdict
+from boostbench.reports.analysis.ranking import ComparisonGroup, comparison_groups, verdict
 from boostbench.reports.components import findings, speed_sentences, table_values
 from boostbench.reports.render import numbers
 from boostbench.reports.render.console import render
@@ -16,51 +16,40 @@ def show(results: Results, console: Console) -> None:
 
 
 def summary(results: Results) -> list[Block]:
-    every = comparison_groups(results)
-    blocks = [block for lineup in every for block in _lineup(lineup, results.reference)]
-    # The line-ups have said who is faster.
-    told = speed_sentences.sentences(every)
-    closing = [sentence for sentence in findings.findings(results) if sentence not in told]
+    groups = comparison_groups(results)
+    blocks = [block for group in groups for block in _group(group, results.reference)]
+    # Each table is already followed by who is faster.
+    shown = speed_sentences.sentences(groups)
+    closing = [sentence for sentence in findings.findings(results) if sentence not in shown]
     return [
         *blocks,
-        *([Paragraph("")] if len(every) > 1 else []),
+        *([Paragraph("")] if len(groups) > 1 else []),
         *(Paragraph(sentence) for sentence in closing),
         *(Paragraph(sentence, "muted") for sentence in findings.limits(results)),
     ]
 
 
-def _lineup(lineup: ComparisonGroup, reference: str) -> list[Block]:
-    metric = lineup.workload.metric
-    header = [lineup.title, numbers.metric(metric), "time", f"vs {reference}", "model"]
-    cells = sorted(lineup.cells, key=lambda cell: _place(lineup, cell))
+def _group(group: ComparisonGroup, reference: str) -> list[Block]:
+    metric = group.workload.metric
+    header = [group.title, numbers.metric(metric), "time", f"vs {reference}", "model"]
+    timed = sorted(filter(ratios.timed, group.cells), key=ratios.seconds)
+    order = [group.reference, *group.ranked, *timed, *group.cells]
+    cells = list({cell.key: cell for cell in filter(None, order)}.values())
     rows: list[list[str | Value]] = [
         [
             f"  {cell.engine}",
             table_values.score(cell, metric),
             table_values.time(cell),
-            table_values.ratio(lineup.against_reference(cell)),
-            table_values.model(lineup, cell),
+            table_values.ratio(group.against_reference(cell)),
+            table_values.model(group, cell),
         ]
         for cell in cells
     ]
     return [
         Table(header, rows),
-        *map(Paragraph, speed_sentences.sentences([lineup])),
-        *_constant(cells),
+        *map(Paragraph, speed_sentences.sentences([group])),
+        *table_values.warnings(cells, lambda cell: cell.engine),
         *(remark for cell in cells for remark in _remarks(cell)),
-    ]
-
-
-def _place(lineup: ComparisonGroup, cell: Cell) -> tuple[bool, bool, float]:
-    time = ratios.warm(cell).mean if ratios.timed(cell) else float("inf")
-    return cell is not lineup.reference, not any(cell is c for c in lineup.ranked), time
-
-
-def _constant(cells: list[Cell]) -> list[Block]:
-    return [
-        Paragraph(f"{numbers.listing(cell.engine for cell in alike)}: {warning}", "bad")
-        for alike in grouped(cells, table_values.constant_warning)
-        if (warning := table_values.constant_warning(alike[0]))
     ]
 
 

@@ -1,6 +1,6 @@
-"""Say where a regression lies, and what differs between the two sides."""
+"""Attribute a regression, and say what differs between the two sides."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import isclose
 from statistics import median
 from typing import Any
@@ -13,7 +13,6 @@ from boostbench.reports.regression.verdict import Aspect, CellComparison, Differ
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, Results, Sample
 
-LOCAL = "local"
 SHARED = 0.5
 """Another cell that shows this much of a change, though not measurably, may well share it."""
 
@@ -31,18 +30,19 @@ def differences(base: Results, new: Results) -> list[Difference]:
     return found
 
 
-def cell(judged: CellComparison, sides: Sides, suite: Sequence[CellComparison]) -> list[str]:
-    """Sentences on what got worse in a cell, and on any movement of its metrics."""
+def cell(
+    judged: CellComparison, sides: Sides, peers: Sequence[CellComparison], plain: Collection[str]
+) -> list[str]:
+    """Say what got worse in a cell. `plain` names the engines that are the library alone."""
     worse = judged.aspects("worse")
     sentences = _phase(sides) if "time" in worse else []
-    sentences += [_blame(judged, aspect, suite) for aspect in worse if aspect != "parity"]
+    sentences += [_attribute(judged, a, peers, plain) for a in worse if a != "parity"]
     if "parity" in worse and sides[1].parity and sides[1].parity.reason:
         sentences.append(f"Parity: {sides[1].parity.reason}")
-    sentences += filter(
-        None, [judged.changes["parity"].note, table_values.constant_warning(sides[1])]
-    )
-    if judged.changes["quality"].verdict == "unchanged" and judged.changes["quality"].note:
-        sentences.append(judged.changes["quality"].note)
+    quality = judged.changes["quality"]
+    noise = quality.note if quality.verdict == "unchanged" else None
+    constant = table_values.constant_warning(sides[1])
+    sentences += filter(None, [judged.changes["parity"].note, constant, noise])
     if moved := _moved_metrics(sides):
         sentences.append(f"Metrics that moved: {', '.join(moved)}.")
     if worse and (settings := _differences(*map(_settings, sides))):
@@ -93,31 +93,26 @@ def _phase(sides: Sides) -> list[str]:
     return [f'The phase that grew most is "{name}": {growth}.']
 
 
-def _blame(judged: CellComparison, aspect: Aspect, suite: Sequence[CellComparison]) -> str:
-    """Lay a change at the library's door or the engine's, as far as the other cells allow."""
-    kin = [
-        other
-        for other in suite
-        if (other.workload, other.size, other.library)
-        == (judged.workload, judged.size, judged.library)
-        and other.engine != judged.engine
-        and other.changes
-    ]
-    shared = sorted({other.engine for other in kin if other.changes[aspect].verdict == "worse"})
-    local = [other for other in kin if other.engine == LOCAL]
-    subject = aspect.capitalize()
-    if LOCAL in shared or (judged.engine == LOCAL and (shared or not kin)):
-        also = f"on {numbers.listing(shared)} too" if shared else "on local"
-        return f"{subject} got worse {also}, which points to {judged.library} or its parameters."
-    witnesses = kin if judged.engine == LOCAL else local
-    if not witnesses:
-        return f"{subject}: with no local cell, the library cannot be told from the engine."
-    if leaning := [other for other in witnesses if _leans(other, judged, aspect)]:
+def _attribute(
+    judged: CellComparison, aspect: Aspect, peers: Sequence[CellComparison], plain: Collection[str]
+) -> str:
+    """Attribute a regression to the library or the engine, as far as the other cells allow."""
+    others = [other for other in peers if other.engine != judged.engine]
+    shared = sorted({other.engine for other in others if other.changes[aspect].verdict == "worse"})
+    subject, is_plain = aspect.capitalize(), judged.engine in plain
+    if any(engine in plain for engine in shared) or (is_plain and (shared or not others)):
+        where = f"{numbers.listing(shared)} too" if shared else judged.engine
+        library = f"{judged.library} or its parameters"
+        return f"{subject} got worse on {where}, which points to {library}."
+    controls = [other for other in others if is_plain or other.engine in plain]
+    if not controls:
+        return f"{subject}: with no cell of the plain library, the cause may be it or the engine."
+    if similar := [other for other in controls if _moved_too(other, judged, aspect)]:
         return (
-            f"{subject} moved the same way on {leaning[0].engine}, though not measurably, so the "
+            f"{subject} moved the same way on {similar[0].engine}, though not measurably, so the "
             f"cause may be {judged.library} and not the engine."
         )
-    steady = numbers.listing(other.engine for other in witnesses)
+    steady = numbers.listing(other.engine for other in controls)
     engines = numbers.listing([judged.engine, *shared])
     return (
         f"{subject} did not get worse on {steady}, which points to the "
@@ -125,23 +120,17 @@ def _blame(judged: CellComparison, aspect: Aspect, suite: Sequence[CellCompariso
     )
 
 
-def _leans(other: CellComparison, judged: CellComparison, aspect: Aspect) -> bool:
+def _moved_too(other: CellComparison, judged: CellComparison, aspect: Aspect) -> bool:
     theirs, ours = other.changes[aspect].ratio, judged.changes[aspect].ratio
-    return (
-        theirs is not None and ours not in (None, 1) and (theirs - 1) / ((ours or 0) - 1) > SHARED
-    )
+    if theirs is None or ours is None or ours == 1:
+        return False
+    return (theirs - 1) / (ours - 1) > SHARED
 
 
 def _moved_metrics(sides: Sides) -> list[str]:
     moved = []
     for metric in sides[1].metrics:
-        before, after = (scored(side.metrics, metric) for side in sides)
-        if (
-            before is not None
-            and after is not None
-            and not isclose(before, after, rel_tol=ROUNDING)
-        ):
-            moved.append(
-                f"{numbers.metric(metric)} {before:.6g} → {after:.6g} ({after - before:+.2g})"
-            )
+        old, new = (scored(side.metrics, metric) for side in sides)
+        if old is not None and new is not None and not isclose(old, new, rel_tol=ROUNDING):
+            moved.append(f"{numbers.metric(metric)} {old:.6g} → {new:.6g} ({new - old:+.2g})")
     return moved

@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from boostbench.errors import InputError
+from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import workload_of
 from boostbench.reports.regression import explain, quality, sequential, thresholds, unpaired
 from boostbench.reports.regression.verdict import (
@@ -37,24 +38,23 @@ def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -
     """Judge `new` against `base`. Aspects that are not `judged` are shown, but decide nothing."""
     before, after = _by_key(base, "base"), _by_key(new, "new")
     cells = {
-        key: _outline(base, new, before.get(key), after.get(key)) for key in {**after, **before}
+        key: _start_comparison(base, new, before.get(key), after.get(key))
+        for key in {**after, **before}
     }
-    sound = {key: (before[key], after[key]) for key, cell in cells.items() if cell.metric}
+    comparable = {key: (before[key], after[key]) for key, cell in cells.items() if cell.metric}
     comparison = Comparison(
-        paired=bool(new.partner) and new.partner == base.id,
-        problem=None
-        if any(not c.skipped for c in cells.values())
-        else "No cell ran on either side.",
+        paired=new.took_turns_with(base),
+        problem="No cell ran on either side." if all(c.skipped for c in cells.values()) else None,
         differences=explain.differences(base, new),
         cells=list(cells.values()),
     )
-    limits = {key: limits_of(sides[1], base, new) for key, sides in sound.items()}
+    limits = {key: limits_of(sides[1], base, new) for key, sides in comparable.items()}
     timer = _paired_times if comparison.paired else _stored_times
-    times = timer(sound, limits, time_level(len(cells)))
-    excuses = _excuses(base, new, judged)
+    times = timer(comparable, limits, time_level(len(cells)))
+    unjudged = _not_judged_because(base, new, judged)
     # The engines of a workload and library mostly train one model, so they count once.
-    level = FALSE_ALARMS / max(len({key[:3] for key in sound}), 1)
-    for key, sides in sound.items():
+    level = FALSE_ALARMS / max(len({after[key].peer_key for key in comparable}), 1)
+    for key, sides in comparable.items():
         cell = cells[key]
         both = quality.Side(base, sides[0]), quality.Side(new, sides[1])
         scores = quality.judge(*both, limits[key].quality, level)
@@ -64,17 +64,19 @@ def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -
             "quality": scores,
             "parity": thresholds.parity(*sides, scores.verdict == "better" and both[1].lead() >= 0),
         }
-        for aspect in excuses:
+        for aspect in unjudged:
             cell.changes[aspect].verdict = "unjudged"
             cell.changes[aspect].detectable = None
-        cell.problem = _lost(cell, excuses)
-        if "quality" not in excuses:
+        cell.problem = _missing(cell, unjudged)
+        if "quality" not in unjudged:
             cell.problem = quality.outdated(*both) or cell.problem
-    for key, sides in sound.items():
-        cells[key].explanation = explain.cell(cells[key], sides, comparison.cells)
-    comparison.notes = list(dict.fromkeys(excuses.values()))
-    if "time" not in excuses and not comparison.paired and times:
-        comparison.notes += _drift_notes(base, new, [sound[key] for key in times])
+    plain = {cell.engine for cell in new.cells if cell.info.role == "reference"}
+    for key, sides in comparable.items():
+        peers = [cells[k] for k in comparable if after[k].peer_key == sides[1].peer_key]
+        cells[key].explanation = explain.cell(cells[key], sides, peers, plain)
+    comparison.notes = list(dict.fromkeys(unjudged.values()))
+    if "time" not in unjudged and not comparison.paired and times:
+        comparison.notes += _drift_notes(base, new, [comparable[key] for key in times])
     return comparison
 
 
@@ -102,31 +104,30 @@ def _by_key(results: Results, side: str) -> dict[CellKey, Cell]:
     return {cell.key: cell for cell in results.cells}
 
 
-def _outline(
+def _start_comparison(
     base: Results, new: Results, before: Cell | None, after: Cell | None
 ) -> CellComparison:
     """Name the cell, and give it a metric only if its two sides can be compared."""
     cell = after or before
     assert cell is not None
-    names = cell.model_dump(include={"workload", "size", "library", "engine", "workers"})
-    outline = CellComparison(name=cell.name, **names)
+    result = CellComparison(name=cell.name, **cell.key._asdict())
     if all(side is None or side.status == "unsupported" for side in (before, after)):
-        outline.skipped = cell.reason or "unsupported"
+        result.skipped = cell.reason or "unsupported"
     elif before is None or after is None:
-        outline.problem = f"The {'new' if before else 'base'} run lacks this cell."
-    elif problem := _broken(before, "base") or _broken(after, "new"):
-        outline.problem = problem
+        result.problem = f"The {'new' if before else 'base'} run lacks this cell."
+    elif problem := _unusable(before, "base") or _unusable(after, "new"):
+        result.problem = problem
     elif _other_data(base, new, before, after):
-        outline.problem = "The two runs used different data, or split it differently."
+        result.problem = "The two runs used different data, or split it differently."
         if reason := quality.outdated(quality.Side(base, before), quality.Side(new, after)):
-            outline.problem += f" {reason}"
+            result.problem += f" {reason}"
     else:
-        outline.metric = workload_of(new, after).metric
-        outline.samples = len(before.samples), len(after.samples)
-    return outline
+        result.metric = workload_of(new, after).metric
+        result.samples = len(before.samples), len(after.samples)
+    return result
 
 
-def _broken(cell: Cell, side: str) -> str | None:
+def _unusable(cell: Cell, side: str) -> str | None:
     if cell.status != "ok":
         cause = f": {cell.reason}" if cell.reason else "."
         return f'Its status in the {side} run is "{cell.status}"{cause}'
@@ -136,62 +137,65 @@ def _broken(cell: Cell, side: str) -> str | None:
 
 
 def _other_data(base: Results, new: Results, before: Cell, after: Cell) -> bool:
-    prints = workload_of(base, before).fingerprint, workload_of(new, after).fingerprint
-    if all(prints):
-        return prints[0] != prints[1]
+    fingerprints = workload_of(base, before).fingerprint, workload_of(new, after).fingerprint
+    if all(fingerprints):
+        return fingerprints[0] != fingerprints[1]
     return bool(before.rows and after.rows) and before.rows != after.rows
 
 
 def _stored_times(
-    sound: dict[CellKey, unpaired.Sides], limits: dict[CellKey, Limits], level: float
+    comparable: dict[CellKey, unpaired.Sides], limits: dict[CellKey, Limits], level: float
 ) -> dict[CellKey, Change]:
-    keys = [key for key, sides in sound.items() if min(len(c.samples) for c in sides) > 0]
+    keys = [key for key, sides in comparable.items() if min(len(c.samples) for c in sides) > 0]
     changes = unpaired.times(
-        [sound[key] for key in keys], [limits[key].time for key in keys], level
+        [comparable[key] for key in keys], [limits[key].time for key in keys], level
     )
     return dict(zip(keys, changes, strict=True))
 
 
 def _paired_times(
-    sound: dict[CellKey, unpaired.Sides], limits: dict[CellKey, Limits], level: float
+    comparable: dict[CellKey, unpaired.Sides], limits: dict[CellKey, Limits], level: float
 ) -> dict[CellKey, Change]:
     changes = {}
-    for key, sides in sound.items():
-        base, new = ([sample.total for sample in cell.samples] for cell in sides)
-        if min(len(base), len(new)) >= sequential.PAIRS:
+    for key, sides in comparable.items():
+        base, new = ratios.pairs(*sides)
+        if len(base) >= sequential.PAIRS:
             changes[key] = sequential.time(base, new, limits[key].time, level)
             if not sequential.settled(base, new, limits[key].time, level):
                 changes[key].note = "sampling ended before the verdict was clear"
     return changes
 
 
-def _excuses(base: Results, new: Results, judged: Collection[Aspect]) -> dict[Aspect, str]:
+def _not_judged_because(
+    base: Results, new: Results, judged: Collection[Aspect]
+) -> dict[Aspect, str]:
     """The aspects that are not judged in any cell, each with the reason."""
-    excuses: dict[Aspect, str] = {}
+    unjudged: dict[Aspect, str] = {}
     if bool(base.suite.get("cold")) != bool(new.suite.get("cold")):
-        excuses["time"] = "Only one run was made with --cold, so times are not judged."
+        unjudged["time"] = "Only one run was made with --cold, so times are not judged."
     if base.hardware and new.hardware:
         machines = [f"{h.cpu}, {h.cores} cores" for h in (base.hardware, new.hardware)]
         if machines[0] != machines[1]:
-            excuses["time"] = excuses["memory"] = (
+            unjudged["time"] = unjudged["memory"] = (
                 f"The runs are from different hardware ({' against '.join(machines)}), so times "
                 "and memory are not judged. `compare --run` measures both sides on one machine."
             )
     if base.reference != new.reference:
-        excuses["parity"] = "The runs have different reference engines, so parity is not judged."
+        unjudged["parity"] = "The runs have different reference engines, so parity is not judged."
     left_out = [aspect for aspect in ASPECTS if aspect not in judged]
-    return excuses | dict.fromkeys(
+    return unjudged | dict.fromkeys(
         left_out, f"Shown but not judged, as asked: {', '.join(left_out)}."
     )
 
 
-def _lost(cell: CellComparison, excuses: Collection[Aspect]) -> str | None:
+def _missing(cell: CellComparison, unjudged: Collection[Aspect]) -> str | None:
     """A gate must not pass because what it judges is absent."""
-    if "time" not in excuses and cell.changes["time"].verdict == "unjudged":
+    if "time" not in unjudged and cell.changes["time"].verdict == "unjudged":
         return "There are too few samples to judge its time."
-    for aspect, name in (("quality", cell.metric), ("parity", "parity verdict")):
-        change = cell.changes[aspect]  # type: ignore[index]
-        if aspect not in excuses and (change.base is None) != (change.new is None):
+    names: dict[Aspect, str | None] = {"quality": cell.metric, "parity": "parity verdict"}
+    for aspect, name in names.items():
+        change = cell.changes[aspect]
+        if aspect not in unjudged and (change.base is None) != (change.new is None):
             return f"The {'base' if change.base is None else 'new'} run has no {name} for it."
     return None
 
@@ -212,7 +216,7 @@ def _drift_notes(base: Results, new: Results, cells: list[unpaired.Sides]) -> li
     if len(shifts) < len(cells):
         notes.append(
             "Some cells have no probe of the machine that they ran on. Their drift is taken from "
-            f"the other cells or, with few cells, put at {exp(unpaired.BLIND_DRIFT):.1f}×."
+            f"the other cells or, with few cells, put at {exp(unpaired.UNKNOWN_DRIFT):.1f}×."
         )
     if not (base.hardware and new.hardware):
         notes.append("A run does not name its hardware. The times assume that it was the same.")

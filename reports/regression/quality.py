@@ -22,7 +22,7 @@ LARGE, LARGE_LEVEL = 0.05, 0.05
 LARGE_IN_ONE_GROUP = 0.25
 # Where parity has found another model, only the direction of the change is in question.
 DIRECTION_LEVEL, LARGE_DIRECTION_LEVEL = 0.05, 0.2
-# AUC is blind to calibration, and a few outliers can hide all other rows from RMSE.
+# AUC ignores calibration, and a few outliers can hide all other rows from RMSE.
 SECOND_METRIC = {"auc": "logloss", "rmse": "mae"}
 
 
@@ -37,7 +37,7 @@ class Side(NamedTuple):
 
     @property
     def reference(self) -> Cell | None:
-        key = (*self.cell.key[:3], self.results.reference, self.cell.workers)
+        key = self.cell.key._replace(engine=self.results.reference)
         return next((cell for cell in self.results.cells if cell.key == key), None)
 
     def lead(self) -> float:
@@ -51,7 +51,7 @@ class Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judged:
+class Criterion:
     """A metric, and the smallest change in it that counts."""
 
     name: str
@@ -96,7 +96,7 @@ def outdated(base: Side, new: Side) -> str | None:
 def judge(base: Side, new: Side, threshold: float | None, level: float) -> Change:
     """`threshold` is the workload's own, which decides on its metric without an interval."""
     workload = workload_of(*new)
-    metric = Judged(workload.metric, workload.higher_is_better, threshold or 0)
+    metric = Criterion(workload.metric, workload.higher_is_better, threshold or 0)
     before, after = (scored(side.cell.metrics, metric.name) for side in (base, new))
     change = Change(verdict="unjudged", base=before, new=after)
     if before is None or after is None:
@@ -104,7 +104,7 @@ def judge(base: Side, new: Side, threshold: float | None, level: float) -> Chang
     if outdated(base, new):
         return change
     if threshold is None:
-        metric = Judged(metric.name, metric.higher_is_better, SMALLEST)
+        metric = Criterion(metric.name, metric.higher_is_better, SMALLEST)
     gain = metric.gain(before, after)
     margin = 0.0 if threshold is not None else _margin(base, new, metric, level)
     needed = max(metric.smallest * abs(before), margin)
@@ -126,12 +126,12 @@ def judge(base: Side, new: Side, threshold: float | None, level: float) -> Chang
     return change
 
 
-def _judge_further(change: Change, base: Side, new: Side, first: Judged, level: float) -> None:
+def _judge_further(change: Change, base: Side, new: Side, first: Criterion, level: float) -> None:
     """Add the losses that the pooled metric does not show."""
     metrics = [first]
     if first.name in SECOND_METRIC and not new.settings.get("metric"):
         smallest = max(first.smallest, SMALLEST_IN_SECOND_METRIC)
-        metrics.append(second := Judged(SECOND_METRIC[first.name], False, smallest))
+        metrics.append(second := Criterion(SECOND_METRIC[first.name], False, smallest))
         if scores := second.scores(base.cell, new.cell):
             needed = max(smallest * abs(scores[0]), _margin(base, new, second, level))
             if second.gain(*scores) < -needed:
@@ -146,7 +146,7 @@ def _judge_further(change: Change, base: Side, new: Side, first: Judged, level: 
         change.verdict = "worse"
 
 
-def _margin(base: Side, new: Side, metric: Judged, level: float) -> float:
+def _margin(base: Side, new: Side, metric: Criterion, level: float) -> float:
     """The change in a pooled score that the test rows do not explain."""
     error = score_errors.of_cells(base.cell, new.cell, metric.name)
     size = abs(scored(base.cell.metrics, metric.name) or 0)
@@ -171,7 +171,7 @@ def _reseeded(base: Side, new: Side) -> bool:
     An interval over the test rows cannot show this: one seed's model may really be the better.
     """
     before, after = base.reference, new.reference
-    if before is None or after is None or "class" in (before.family, after.family):
+    if before is None or after is None or "custom" in (before.info.role, after.info.role):
         return False
     return (
         before.params != after.params
@@ -220,7 +220,7 @@ class GroupChange(NamedTuple):
         return self.gain and 2 * self.gain / (abs(self.before) + abs(self.after))
 
 
-def _group_loss(base: Cell, new: Cell, metric: Judged, level: float) -> GroupLoss | None:
+def _group_loss(base: Cell, new: Cell, metric: Criterion, level: float) -> GroupLoss | None:
     """Find single groups that are clearly worse, and a loss that many small groups share."""
     groups = sorted(_group_changes(base, new, metric), key=lambda group: group.relative_gain)
     if len(groups) < 2:
@@ -250,7 +250,7 @@ def _group_loss(base: Cell, new: Cell, metric: Judged, level: float) -> GroupLos
     return GroupLoss("; ".join(parts), [group.name for group in worse]) if parts else None
 
 
-def _group_changes(base: Cell, new: Cell, metric: Judged) -> Iterator[GroupChange]:
+def _group_changes(base: Cell, new: Cell, metric: Criterion) -> Iterator[GroupChange]:
     earlier = base.chosen_models
     for name, model in new.chosen_models.items():
         if name in earlier and (scores := metric.scores(earlier[name], model)):

@@ -1,20 +1,22 @@
 """The gate for times that were measured at different moments.
 
-Such samples differ by their own scatter, by the luck of one process against another, and by the
+Such samples differ by their own scatter, by the variation between processes, and by the
 machine's drift. More samples narrow only the first, so the interval allows for each separately.
-All sums are on the logarithms of times.
+The interval is built around the medians, which those allowances were calibrated on. All sums are on
+the logarithms of times.
 """
 
 from collections.abc import Sequence
 from math import hypot, log, pi, sqrt
 from statistics import NormalDist, median
 
+from boostbench.reports.analysis import ratios
 from boostbench.reports.regression.verdict import Change
 from boostbench.reports.results import Cell
 
 BETWEEN_PROCESS_SD = 0.05
 """The standard deviation allowed between two processes of the same code on a steady machine."""
-BLIND_DRIFT = log(1.4)
+UNKNOWN_DRIFT = log(1.4)
 """How far a shared machine's speed jumps. Assumed where nothing shows what it did."""
 PROBE_GAIN = 2
 """Workers wait for the slowest of them, so a cell can suffer more than the probe does."""
@@ -23,9 +25,9 @@ STEADY = log(1.1)
 CONTENTION_GAIN = 8
 """Threads that compete for a core can spin on each other. A busy neighbour that makes the probe 1.6
 times slower can then make LightGBM 11 times slower."""
-UNSEEN_SCATTER = 0.15
+ASSUMED_SCATTER = 0.15
 """Assumed where each side has one sample, and so shows no scatter of its own."""
-PEERS = 3
+MIN_PEERS = 3
 """With fewer other cells than this, their median could be a regression and not the machine."""
 
 Sides = tuple[Cell, Cell]
@@ -33,7 +35,7 @@ Sides = tuple[Cell, Cell]
 
 def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> list[Change]:
     """Judge each cell's warm time, with a chance of `level` of calling an unchanged one worse."""
-    shifts = [log(typical(new) / typical(base)) for base, new in cells]
+    shifts = [log(_median(new) / _median(base)) for base, new in cells]
     scatters = [_scatter(sides) for sides in cells]
     jumps = [(_jump(new, base), _jump(base, new)) for base, new in cells]
     spans = [(shift - down, shift + up) for shift, (down, up) in zip(shifts, jumps, strict=True)]
@@ -48,13 +50,15 @@ def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> 
             for jump in jumps[index]
         )
         least, most = _drift((base, new), spans[:index] + spans[index + 1 :])
-        shift = shifts[index]
-        logs = shift - most - down, shift, shift - least + up
-        changes.append(Change.of_cost((typical(base), typical(new)), logs, thresholds[index]))
+        estimate = ratios.unpaired_log_ratio(new, base)
+        low, high = shifts[index] - most - down, shifts[index] - least + up
+        logs = min(low, estimate), estimate, max(high, estimate)
+        seconds = ratios.seconds(base), ratios.seconds(new)
+        changes.append(Change.of_cost(seconds, logs, thresholds[index]))
     return changes
 
 
-def typical(cell: Cell) -> float:
+def _median(cell: Cell) -> float:
     return median(sample.total for sample in cell.samples)
 
 
@@ -75,38 +79,38 @@ def contended(sides: Sides) -> bool:
 
 
 def _drift(sides: Sides, others: Sequence[tuple[float, float]]) -> tuple[float, float]:
-    """The least and the most of a cell's shift that may be the machine's doing.
+    """The least and the most of a cell's shift that the machine may have caused.
 
-    The range always holds zero. Drift thus excuses a slowdown, but never makes one out of equal
+    The range always holds zero. Drift can thus explain a slowdown, but never creates one from equal
     times, as dividing by a probe that happened to be quick would.
     """
     if (probed := probe_shift(sides)) is not None:
         # Either way: with more neighbours, the same cell has run faster than with one.
-        chaos = CONTENTION_GAIN * (abs(probed) - STEADY) if contended(sides) else 0
-        return min(0, PROBE_GAIN * probed) - chaos, max(0, PROBE_GAIN * probed) + chaos
-    if len(others) < PEERS:
-        return -BLIND_DRIFT, BLIND_DRIFT
+        contention = CONTENTION_GAIN * (abs(probed) - STEADY) if contended(sides) else 0
+        return min(0, PROBE_GAIN * probed) - contention, max(0, PROBE_GAIN * probed) + contention
+    if len(others) < MIN_PEERS:
+        return -UNKNOWN_DRIFT, UNKNOWN_DRIFT
     least, most = (median(ends) for ends in zip(*others, strict=True))
-    return max(-BLIND_DRIFT, min(0, least)), min(BLIND_DRIFT, max(0, most))
+    return max(-UNKNOWN_DRIFT, min(0, least)), min(UNKNOWN_DRIFT, max(0, most))
 
 
 def _scatter(sides: Sides) -> float:
     """The samples' standard deviation, taken so that one stray sample cannot hide a change."""
     deviations = []
     for cell in sides:
-        middle = typical(cell)
+        middle = _median(cell)
         distances = sorted(abs(log(sample.total / middle)) for sample in cell.samples)
-        # The nearest sample is the median itself, or as good as, and says nothing of the spread.
+        # The nearest sample is the median or next to it, and says nothing of the spread.
         deviations += distances[1:]
-    return median(deviations) / NormalDist().inv_cdf(0.75) if deviations else UNSEEN_SCATTER
+    return median(deviations) / ratios.MAD_PER_SD if deviations else ASSUMED_SCATTER
 
 
 def _jump(slow: Cell, fast: Cell) -> float:
     """How much nearer each other the two sides' quartiles lie than their medians.
 
-    If the machine's speed jumps during a run, the median lands on one level or the other by the
-    toss of a single sample, while the scatter about it stays small.
+    If the machine's speed jumps during a run, the median lands on one level or the other
+    depending on a single sample, while the scatter about it stays small.
     """
     above, below = (sorted(sample.total for sample in cell.samples) for cell in (slow, fast))
     lower, upper = above[(len(above) - 1) // 4], below[-1 - (len(below) - 1) // 4]
-    return log(typical(slow) / lower * upper / typical(fast))
+    return log(_median(slow) / lower * upper / _median(fast))

@@ -5,6 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, computed_field
 
+from boostbench.reports.results import CellKey
+
 Aspect = Literal["time", "memory", "quality", "parity"]
 ASPECTS: tuple[Aspect, ...] = ("time", "memory", "quality", "parity")
 Outcome = Literal["better", "worse", "unchanged", "unjudged"]
@@ -70,6 +72,10 @@ class CellComparison(BaseModel):
     def verdict(self) -> Outcome:
         own: list[Outcome] = ["unjudged"] if self.problem else []
         return _overall(own + [c.verdict for c in self.changes.values() if c.verdict != "unjudged"])
+
+    @property
+    def key(self) -> CellKey:
+        return CellKey(self.workload, self.size, self.library, self.engine, self.workers)
 
     def aspects(self, verdict: Outcome) -> list[Aspect]:
         return [aspect for aspect, change in self.changes.items() if change.verdict == verdict]

@@ -1,28 +1,25 @@
-"""The colour and marker of each engine. The colours are Okabe and Ito's, then Paul Tol's."""
+"""The colour and marker of each engine. The spare ones are Okabe and Ito's, then Paul Tol's."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from itertools import cycle
 from typing import NamedTuple
 
+from boostbench.reports.results import EngineInfo
 
-class Look(NamedTuple):
+COLOURS = ["#009e73", "#cc79a7", "#332288", "#999933", "#882255"]
+MARKERS = "PX*ph<>"
+
+
+class EngineStyle(NamedTuple):
     colour: str
     marker: str
 
 
-BUILT_IN = {
-    "local": Look("#4d4d4d", "o"),
-    "beam": Look("#0072b2", "s"),
-    "spark": Look("#d55e00", "^"),
-    "beam-rows": Look("#56b4e9", "D"),
-    "spark-ml": Look("#e69f00", "v"),
-}
-OTHER_COLOURS = ["#009e73", "#cc79a7", "#332288", "#999933", "#882255"]
-OTHER_MARKERS = "PX*ph<>"
-
-
-def looks(engines: Iterable[str]) -> dict[str, Look]:
-    """Give every engine of a page its look. A built-in one has the same on every page."""
-    others = sorted(set(engines) - set(BUILT_IN))
-    spare = map(Look, cycle(OTHER_COLOURS), cycle(OTHER_MARKERS))
-    return BUILT_IN | dict(zip(others, spare, strict=False))
+def styles(engines: Mapping[str, EngineInfo]) -> dict[str, EngineStyle]:
+    """Give each engine its own style, or a spare one if it has none or an earlier one has it."""
+    spare = map(EngineStyle, cycle(COLOURS), cycle(MARKERS))
+    found: dict[str, EngineStyle] = {}
+    for name, info in engines.items():
+        own = EngineStyle(info.colour, info.marker or "o") if info.colour else None
+        found[name] = own if own and own not in found.values() else next(spare)
+    return found

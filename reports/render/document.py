@@ -47,6 +47,10 @@ class Value:
     """Of a mark before the text, which ties the row to the figures."""
 
 
+Row = dict[str, str | Value]
+"""The entries of a table's row, by column."""
+
+
 @dataclass(frozen=True)
 class Table:
     header: Sequence[str]
@@ -63,7 +67,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """A picture, as `plots.plot` makes it. Neighbours sit side by side where there is room."""
+    """A picture, as `figure.plot` makes it. Neighbours sit side by side where there is room."""
 
     title: str
     alt: str

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from math import floor, isfinite, log10
 
-from boostbench.reports.analysis.ratios import Ratio, Summary
 from boostbench.reports.render.document import Value
 
 METRICS = {
@@ -28,11 +27,11 @@ def seconds(time: float) -> str:
     return f"{time:,.{min(3, _decimals(time, 3))}f} s"
 
 
-def spread(summary: Summary) -> str:
-    """The mean time and its standard deviation, as `2.91 s ± 0.12`."""
-    if summary.sd is None:
-        return seconds(summary.mean)
-    return f"{seconds(summary.mean)} ± {summary.sd:,.{min(3, _decimals(summary.mean, 3))}f}"
+def spread(time: float, sd: float | None) -> str:
+    """A time and its standard deviation, as `2.91 s ± 0.12`."""
+    if sd is None:
+        return seconds(time)
+    return f"{seconds(time)} ± {sd:,.{min(3, _decimals(time, 3))}f}"
 
 
 def memory(size: float) -> str:
@@ -58,11 +57,11 @@ def times(factor: float) -> str:
     return f"{factor:.2f}×" if 0.1 <= factor < 10 else f"{digits(factor, 2 + (factor > 1))}×"
 
 
-def ratio(of: Ratio) -> str:
-    """The ratio and its interval, as `1.14× (1.06–1.22)`."""
-    if of.interval is None:
-        return times(of.value)
-    return f"{times(of.value)} ({'–'.join(map(_bound, of.interval))})"
+def ratio(factor: float, interval: tuple[float, float] | None) -> str:
+    """A ratio and its interval, as `1.14× (1.06–1.22)`."""
+    if interval is None:
+        return times(factor)
+    return f"{times(factor)} ({'–'.join(map(_bound, interval))})"
 
 
 def _bound(factor: float) -> str:

@@ -1,1 +1,1 @@
-"""The sections of a run's report. Each has a `section(sheet)` that returns its blocks."""
+"""The sections of a run's report. Each has a `section(run)` that returns its blocks."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from boostbench.reports.analysis.ranking import cell_title
 from boostbench.reports.components import table_values
-from boostbench.reports.components.layout import Sheet
+from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.render.document import Block, Code, Details, Heading
 from boostbench.reports.results import Cell
 
@@ -13,14 +13,14 @@ LOG_LINES = 40
 LOG_BYTES = 6_000
 
 
-def section(sheet: Sheet) -> list[Block]:
-    cells = [cell for cell in sheet.cells if cell.status != "ok"]
+def section(run: RunCells) -> list[Block]:
+    cells = [cell for cell in run.cells if cell.status != "ok"]
     if not cells:
         return []
-    logs = [(cell, _end_of_log(cell, sheet.results.folder)) for cell in cells]
+    logs = [(cell, _end_of_log(cell, run.results.folder)) for cell in cells]
     return [
         Heading("Failed and skipped cells"),
-        *sheet.table(
+        *run.table(
             cells,
             lambda cell: {
                 "status": table_values.judgement(cell.status),

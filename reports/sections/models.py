@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 
 from boostbench.reports.analysis.ranking import grouped, scored, workload_title
 from boostbench.reports.components import charts, table_values
-from boostbench.reports.components.layout import Panel, Sheet, table
+from boostbench.reports.components.run_cells import RunCells, WorkloadCells, table
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row, Value
 from boostbench.reports.render.figure import INK, label, plot
 from boostbench.reports.results import Cell, ModelScore
 
@@ -18,41 +18,41 @@ MOST_NAMED = 50
 QUANTILES = {"lowest": 0, "lower quartile": 25, "median": 50, "upper quartile": 75, "highest": 100}
 
 
-def section(sheet: Sheet) -> list[Block]:
-    cells = [cell for cell in sheet.finished if cell.models]
+def section(run: RunCells) -> list[Block]:
+    cells = [cell for cell in run.finished if cell.models]
     if not cells:
         return []
-    figures = [kind(sheet, panel) for panel in sheet.drawn for kind in (_spread, _worst)]
-    shown = [cell for panel in sheet.panels for cell in _one_a_library(sheet, panel)]
-    worst = [_row(sheet, c, m) for c in shown for m, _ in _worst_models(sheet, c)]
-    constant = [_row(sheet, c, m) for c in shown for m in _constant_models(c)]
+    figures = [kind(run, workload) for workload in run.plotted for kind in (_spread, _worst)]
+    shown = [cell for workload in run.workloads for cell in _one_per_library(run, workload)]
+    worst = [_row(run, c, m) for c in shown for m, _ in _worst_models(run, c)]
+    constant = [_row(run, c, m) for c in shown for m in _constant_models(c)]
     return [
         Heading("Many models"),
         Paragraph("Each group, or point of a grid, has a model and a score of its own.", "muted"),
         *filter(None, figures),
-        *sheet.undrawn(),
-        *sheet.table(cells, lambda cell: _quantiles(sheet, cell)),
-        *([Heading("The worst models", level=3), *table(worst)] if worst else []),
-        *(
-            [Heading("Models that predict one value", level=3), *table(constant)]
-            if constant
-            else []
-        ),
-        *_unscored(sheet, shown),
+        *run.unplotted_note(),
+        *run.table(cells, lambda cell: _quantiles(run, cell)),
+        *_subsection("The worst models", worst),
+        *_subsection("Models that predict one value", constant),
+        *_unscored(run, shown),
     ]
 
 
-def _ranked(sheet: Sheet, cell: Cell) -> list[tuple[ModelScore, float]]:
+def _subsection(title: str, rows: Sequence[Row]) -> list[Block]:
+    return [Heading(title, level=3), *table(rows)] if rows else []
+
+
+def _ranked(run: RunCells, cell: Cell) -> list[tuple[ModelScore, float]]:
     """The models that have a score, the worst first."""
-    workload = sheet.lineup(cell).workload
+    workload = run.group_of(cell).workload
     scores = [(model, scored(model.metrics, workload.metric)) for model in cell.models]
     known = [(model, score) for model, score in scores if score is not None]
     return sorted(known, key=lambda pair: pair[1], reverse=not workload.higher_is_better)
 
 
-def _worst_models(sheet: Sheet, cell: Cell) -> list[tuple[ModelScore, float]]:
+def _worst_models(run: RunCells, cell: Cell) -> list[tuple[ModelScore, float]]:
     winners = {model.name for model in cell.chosen_models.values()} if cell.point else set()
-    return [pair for pair in _ranked(sheet, cell) if pair[0].name not in winners][:WORST]
+    return [pair for pair in _ranked(run, cell) if pair[0].name not in winners][:WORST]
 
 
 def _constant_models(cell: Cell) -> list[ModelScore]:
@@ -61,32 +61,31 @@ def _constant_models(cell: Cell) -> list[ModelScore]:
     return sorted(constant, key=lambda model: -model.rows.train)[:MOST_NAMED]
 
 
-def _one_a_library(sheet: Sheet, panel: Panel) -> list[Cell]:
+def _one_per_library(run: RunCells, workload: WorkloadCells) -> list[Cell]:
     """The reference, where it ran: the other engines would repeat its lists."""
-    cells = [cell for cell in panel.finished if cell.models]
+    cells = [cell for cell in workload.finished if cell.models]
     return [
-        min(peers, key=lambda cell: cell.engine != sheet.results.reference)
+        min(peers, key=lambda cell: cell.engine != run.results.reference)
         for peers in grouped(cells, lambda cell: cell.library)
     ]
 
 
-def _quantiles(sheet: Sheet, cell: Cell) -> dict[str, str | Value]:
-    scores = [score for _, score in _ranked(sheet, cell)]
+def _quantiles(run: RunCells, cell: Cell) -> Row:
+    scores = [score for _, score in _ranked(run, cell)]
     return {
         "scored": Value(f"{len(scores):,} of {len(cell.models):,}", len(scores)),
-        "metric": numbers.metric(sheet.lineup(cell).workload.metric),
+        "metric": numbers.metric(run.group_of(cell).workload.metric),
         **{
-            name: numbers.value(
-                float(np.percentile(scores, share)) if scores else None, numbers.score
-            )
+            name: numbers.value(float(np.percentile(scores, share)), numbers.score)
             for name, share in QUANTILES.items()
+            if scores
         },
     }
 
 
-def _row(sheet: Sheet, cell: Cell, model: ModelScore) -> dict[str, str | Value]:
-    metric = sheet.lineup(cell).workload.metric
-    return sheet.where(cell) | {
+def _row(run: RunCells, cell: Cell, model: ModelScore) -> Row:
+    metric = run.group_of(cell).workload.metric
+    return run.key_columns(cell) | {
         "engine": cell.engine,
         "model": model.name,
         "training rows": numbers.value(model.rows.train),
@@ -95,10 +94,10 @@ def _row(sheet: Sheet, cell: Cell, model: ModelScore) -> dict[str, str | Value]:
     }
 
 
-def _unscored(sheet: Sheet, cells: Sequence[Cell]) -> list[Block]:
-    rows: list[dict[str, str | Value]] = []
+def _unscored(run: RunCells, cells: Sequence[Cell]) -> list[Block]:
+    rows: list[Row] = []
     for cell in cells:
-        metric = sheet.lineup(cell).workload.metric
+        metric = run.group_of(cell).workload.metric
         without = [model for model in cell.models if scored(model.metrics, metric) is None]
         rows += [
             {
@@ -110,45 +109,46 @@ def _unscored(sheet: Sheet, cells: Sequence[Cell]) -> list[Block]:
             }
             for models in grouped(without, lambda model: model.reason)
         ]
-    return [Heading("Models without a score", level=3), *table(rows)] if rows else []
+    return _subsection("Models without a score", rows)
 
 
-def _spread(sheet: Sheet, panel: Panel) -> Figure | None:
+def _spread(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
         for y, (cell, scores) in enumerate(spreads):
-            colour = sheet.looks[cell.engine].colour
-            apart = np.random.default_rng(0).uniform(-0.28, 0.28, len(scores))
-            faint = max(0.08, min(0.7, 40 / len(scores)))
-            axes.plot(scores, y + apart, ".", color=colour, alpha=faint, markersize=4)
+            colour = run.styles[cell.engine].colour
+            offsets = np.random.default_rng(0).uniform(-0.28, 0.28, len(scores))
+            alpha = max(0.08, min(0.7, 40 / len(scores)))
+            axes.plot(scores, y + offsets, ".", color=colour, alpha=alpha, markersize=4)
             low, median, high = np.percentile(scores, [25, 50, 75])
             (half,) = axes.plot([low, high], [y, y], color=INK, linewidth=1)
             (middle,) = axes.plot(median, y, "|", color=INK, markersize=10)
-        charts.rows(axes, [panel.name(cell) for cell, _ in spreads], label(name))
+        charts.label_rows(axes, [workload.name(cell) for cell, _ in spreads], label(name))
         charts.legend(axes, {"median": middle, "middle half of the models": half})
 
-    every = [(cell, [score for _, score in _ranked(sheet, cell)]) for cell in panel.finished]
+    every = [(cell, [score for _, score in _ranked(run, cell)]) for cell in workload.finished]
     spreads = [(cell, scores) for cell, scores in every if scores]
     if not spreads:
         return None
-    name = numbers.metric(panel.workload.metric)
+    name = numbers.metric(workload.record.metric)
     alt = "; ".join(
-        f"{panel.name(cell)}: from {numbers.score(min(scores))} to {numbers.score(max(scores))}"
+        f"{workload.name(cell)}: from {numbers.score(min(scores))} to {numbers.score(max(scores))}"
         for cell, scores in spreads
     )
-    return plot(f"{panel.title}: {name} of each model", alt, draw, charts.height(len(spreads), 1))
+    return plot(
+        f"{workload.title}: {name} of each model", alt, draw, charts.height(len(spreads), 1)
+    )
 
 
-def _worst(sheet: Sheet, panel: Panel) -> Figure | None:
+def _worst(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
-        looks = [sheet.looks[cell.engine]] * len(worst)
         scores = [score for _, score in worst]
-        charts.bars(axes, scores, looks, [numbers.score(score) for score in scores])
-        name = numbers.metric(panel.workload.metric)
-        charts.rows(axes, [label(model.name) for model, _ in worst], label(name))
+        charts.bars(axes, scores, run.colours([cell]), [numbers.score(score) for score in scores])
+        name = numbers.metric(workload.record.metric)
+        charts.label_rows(axes, [label(model.name) for model, _ in worst], label(name))
 
-    cells = _one_a_library(sheet, panel)
-    if not cells or not (worst := _worst_models(sheet, cell := cells[0])):
+    cells = _one_per_library(run, workload)
+    if not cells or not (worst := _worst_models(run, cell := cells[0])):
         return None
     alt = "; ".join(f"{model.name}: {numbers.score(score)}" for model, score in worst)
-    title = f"{panel.title}: the worst models of {cell.library}"
+    title = f"{workload.title}: the worst models of {cell.library}"
     return plot(title, alt, draw, charts.height(len(worst)))

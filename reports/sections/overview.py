@@ -5,42 +5,28 @@ from dataclasses import replace
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, verdict
 from boostbench.reports.components import findings, speed_sentences, table_values
-from boostbench.reports.components.layout import Sheet, table
+from boostbench.reports.components.run_cells import RunCells, table
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Bullets, Callout, Paragraph, Value
-from boostbench.reports.results import FAST, STOCK, Results
-
-ENGINES = {
-    "local": "is the plain library in one process, given as many cores",
-    "beam": "is the fast path on Apache Beam",
-    "spark": "is the fast path on Apache Spark",
-    "beam-rows": "is Beam's stock recipe, with rows as elements",
-    "spark-ml": "is Spark's stock recipe, a Spark ML pipeline",
-    "class": "is an engine of the suite's own",
-}
+from boostbench.reports.render.document import Block, Bullets, Callout, Paragraph, Row, Value
+from boostbench.reports.results import Results
 
 
-def section(sheet: Sheet) -> list[Block]:
-    compared = any(lineup.contest() for lineup in sheet.lineups) and len(sheet.lineups) > 1
-    rows = [_row(sheet, lineup) for lineup in sheet.lineups]
+def section(run: RunCells) -> list[Block]:
+    compared = any(group.ranking() for group in run.groups) and len(run.groups) > 1
+    rows = [_row(run, group) for group in run.groups]
     return [
-        Paragraph(origin(sheet.results), "muted"),
-        callout(sheet.results),
+        Paragraph(origin(run.results), "muted"),
+        callout(run.results),
         *(table(rows, f"Each of the {len(rows):,} comparisons") if compared else []),
-        Paragraph(_key(sheet), "muted"),
+        Paragraph(_legend(run), "muted"),
     ]
 
 
 def callout(results: Results) -> Callout:
     first, *rest = findings.findings(results)
     limits = " ".join(findings.limits(results))
-    return Callout(
-        [
-            Paragraph(first),
-            *([Bullets(rest)] if rest else []),
-            *([Paragraph(limits, "muted")] if limits else []),
-        ]
-    )
+    blocks: list[Block] = [Paragraph(first), Bullets(rest)] if rest else [Paragraph(first)]
+    return Callout([*blocks, Paragraph(limits, "muted")] if limits else blocks)
 
 
 def origin(results: Results) -> str:
@@ -53,50 +39,53 @@ def origin(results: Results) -> str:
     return " · ".join(parts)
 
 
-def _row(sheet: Sheet, lineup: ComparisonGroup) -> dict[str, str | Value]:
-    return sheet.where(lineup.cells[0]) | {
-        f"fastest, {sheet.heat}": _outcome(sheet, lineup.contest(), "fewer than two to rank"),
-        "of the fast paths": _outcome(sheet, lineup.contest(FAST)),
-        "of the stock recipes": _outcome(sheet, lineup.contest(STOCK)),
-        "from cold, one run": _cold(lineup),
-        "models": _models(lineup),
+def _row(run: RunCells, group: ComparisonGroup) -> Row:
+    return run.key_columns(group.cells[0]) | {
+        f"fastest, {run.sample_mode}": _outcome(run, group.ranking(), "fewer than two to rank"),
+        "of the fast paths": _outcome(run, group.ranking("fast")),
+        "of the stock recipes": _outcome(run, group.ranking("stock")),
+        "from cold, one run": _cold(group),
+        "models": _models(group),
     }
 
 
-def _outcome(sheet: Sheet, contest: Ranking | None, absent: str = "") -> Value:
-    if contest is None:
+def _outcome(run: RunCells, ranking: Ranking | None, absent: str = "") -> Value:
+    if ranking is None:
         return Value(absent, tone="muted")
-    if contest.winner is None:
-        return Value(speed_sentences.outcome(contest), tone="muted")
-    return Value(speed_sentences.outcome(contest), colour=sheet.looks[contest.winner.engine].colour)
+    if ranking.winner is None:
+        return Value(speed_sentences.outcome(ranking), tone="muted")
+    return Value(speed_sentences.outcome(ranking), colour=run.styles[ranking.winner.engine].colour)
 
 
-def _cold(lineup: ComparisonGroup) -> str:
-    cold = sorted((time, c.engine) for c in lineup.ranked if (time := ratios.from_cold(c)))
+def _cold(group: ComparisonGroup) -> str:
+    cold = sorted((time, c.engine) for c in group.ranked if (time := ratios.from_cold(c)))
     return ", ".join(f"{engine} {numbers.seconds(time)}" for time, engine in cold)
 
 
-def _models(lineup: ComparisonGroup) -> Value:
+def _models(group: ComparisonGroup) -> Value:
     """The worst verdict and, unless all engines have it, whose it is."""
-    cells = [c for c in lineup.cells if c.status == "ok" and c is not lineup.reference]
+    cells = [c for c in group.cells if c.status == "ok" and c is not group.reference]
     for word in ("different", None, "unverified", "equivalent", "identical"):
         if engines := [cell.engine for cell in cells if verdict(cell) == word]:
             entry = table_values.judgement(word)
-            whose = f" on {numbers.listing(engines)}" * (len(engines) < len(cells))
+            whose = f" on {numbers.listing(engines)}" if len(engines) < len(cells) else ""
             return replace(entry, text=entry.text + whose)
     return Value("")
 
 
-def _key(sheet: Sheet) -> str:
-    families = {cell.engine: cell.family for cell in sheet.cells}
-    names = [f"{name} {ENGINES[kind]}" for name, kind in families.items() if kind in ENGINES]
-    said = [f"{'; '.join(names)}."] if names else []
-    if set(FAST) & set(families.values()):
-        said.append("On a fast path, the engine places the workers and they read their own data.")
-    said.append(
+def _legend(run: RunCells) -> str:
+    engines = {cell.engine: cell.info for cell in run.cells}
+    names = [f"{name} is {info.description}" for name, info in engines.items() if info.description]
+    sentences = [f"{'; '.join(names)}."] if names else []
+    roles = {info.role for info in engines.values()}
+    if "reference" in roles:
+        sentences.append("The plain library gets as many cores as the workers have together.")
+    if "fast" in roles:
+        sentences.append("On a fast path, the engine schedules workers, which read their own rows.")
+    sentences.append(
         "A cell is one engine on one workload, library and worker count, and a comparison is "
         "between the cells that differ only in engine."
     )
-    if any(lineup.contest() for lineup in sheet.lineups):
-        said.append(f"Brackets hold {ratios.CONFIDENCE:.0%} intervals.")
-    return " ".join(said)
+    if any(group.ranking() for group in run.groups):
+        sentences.append(f"Brackets hold {ratios.CONFIDENCE:.0%} intervals.")
+    return " ".join(sentences)

@@ -4,9 +4,9 @@ from matplotlib.axes import Axes
 
 from boostbench.reports.analysis.ranking import verdict
 from boostbench.reports.components import charts, table_values
-from boostbench.reports.components.layout import Panel, Sheet
+from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row, Value
 from boostbench.reports.render.figure import INK, label, plot
 from boostbench.reports.results import Parity
 
@@ -18,20 +18,20 @@ VERDICTS = (
 )
 
 
-def section(sheet: Sheet) -> list[Block]:
-    reference = sheet.results.reference
-    cells = [cell for cell in sheet.finished if cell.engine != reference]
+def section(run: RunCells) -> list[Block]:
+    reference = run.results.reference
+    cells = [cell for cell in run.finished if cell.engine != reference]
     if not cells:
         return []
     return [
         Heading("Parity"),
         Paragraph(f"Each cell's predictions against those of {reference}. {VERDICTS}", "muted"),
-        *filter(None, (_distances(sheet, panel) for panel in sheet.drawn)),
-        *sheet.table(cells, lambda cell: columns(cell.parity)),
+        *filter(None, (_distances(run, workload) for workload in run.plotted)),
+        *run.table(cells, lambda cell: columns(cell.parity)),
     ]
 
 
-def columns(parity: Parity | None) -> dict[str, str | Value]:
+def columns(parity: Parity | None) -> Row:
     if parity is None:
         return {"verdict": table_values.judgement(None)}
     noise = parity.noise
@@ -50,23 +50,22 @@ def _small(number: float | None) -> Value:
     return numbers.value(number, lambda n: numbers.digits(n, 2))
 
 
-def _distances(sheet: Sheet, panel: Panel) -> Figure | None:
+def _distances(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
         lengths = [parity.distance or 0.0 for _, parity in judged]
-        looks = [sheet.looks[cell.engine] for cell, _ in judged]
-        charts.bars(axes, lengths, looks, [""] * len(judged))
+        charts.bars(axes, lengths, run.colours(cell for cell, _ in judged), [""] * len(judged))
         noises = [(p.noise.distance, y) for y, (_, p) in enumerate(judged) if p.noise]
         if noises:
             ticks = axes.plot(*zip(*noises, strict=True), "|", color=INK, markersize=13)
             axes.set_xlim(0, max(axes.get_xlim()[1], 1.1 * max(noises)[0]))
             charts.legend(axes, {"training noise": ticks[0]})
         unit = f"RMS distance from {label(reference, 16)}'s predictions"
-        charts.rows(axes, names, unit)
+        charts.label_rows(axes, names, unit)
 
-    reference = sheet.results.reference
-    judged = [(c, c.parity) for c in panel.finished if c.parity and c.engine != reference]
+    reference = run.results.reference
+    judged = [(c, c.parity) for c in workload.finished if c.parity and c.engine != reference]
     # Bars that are all of length 0 say less than the table does.
     if all(verdict(cell) == "identical" for cell, _ in judged):
         return None
-    names = [f"{panel.name(c).removesuffix(' (different)')} ({p.verdict})" for c, p in judged]
-    return plot(f"{panel.title}: parity", "; ".join(names), draw, charts.height(len(judged), 1))
+    names = [f"{workload.name(c).removesuffix(' (different)')} ({p.verdict})" for c, p in judged]
+    return plot(f"{workload.title}: parity", "; ".join(names), draw, charts.height(len(judged), 1))

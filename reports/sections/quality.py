@@ -9,26 +9,23 @@ from matplotlib.axes import Axes
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import cell_title, grouped, scored, verdict
 from boostbench.reports.components import charts, table_values
-from boostbench.reports.components.layout import Panel, Sheet
+from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Value
+from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row
 from boostbench.reports.render.figure import INK, MUTED, label, plot
 from boostbench.reports.results import BEST_POINT, Cell
 
 MOST_CURVES = 8
 TRAINING = "#44aa99"
 # The libraries' curves often coincide, so one is a pale band that the other shows through.
-LINES: dict[str, dict[str, Any]] = {
-    "xgboost": {"linewidth": 3.5, "alpha": 0.35},
-    "lightgbm": {"linewidth": 1.2, "linestyle": "--"},
-}
+LINES: list[dict[str, Any]] = [{"lw": 3.5, "alpha": 0.35}, {"lw": 1.2, "ls": "--"}, {"ls": ":"}]
 
 
-def section(sheet: Sheet) -> list[Block]:
-    if not any(cell.metrics for cell in sheet.finished):
+def section(run: RunCells) -> list[Block]:
+    if not any(cell.metrics for cell in run.finished):
         return []
     kinds = _against_time, _roc, _residuals, _learning
-    figures = [kind(sheet, panel) for panel in sheet.drawn for kind in kinds]
+    figures = [kind(run, workload) for workload in run.plotted for kind in kinds]
     return [
         Heading("Quality"),
         Paragraph(
@@ -36,22 +33,14 @@ def section(sheet: Sheet) -> list[Block]:
             "all the engines whose model is identical to it.",
             "muted",
         ),
-        *_constant(sheet),
+        *table_values.warnings(run.finished, cell_title, 3),
         *filter(None, figures),
-        *sheet.undrawn(),
-        *sheet.table(sheet.finished, _scores),
+        *run.unplotted_note(),
+        *run.table(run.finished, _scores),
     ]
 
 
-def _constant(sheet: Sheet) -> list[Block]:
-    return [
-        Paragraph(f"{numbers.listing(map(cell_title, alike), 3)}: {warning}", "bad")
-        for alike in grouped(sheet.finished, table_values.constant_warning)
-        if (warning := table_values.constant_warning(alike[0]))
-    ]
-
-
-def _scores(cell: Cell) -> dict[str, str | Value]:
+def _scores(cell: Cell) -> Row:
     # Only the first, which decides, carries a warning.
     scores = {
         numbers.metric(name): numbers.value(score, numbers.score)
@@ -62,111 +51,113 @@ def _scores(cell: Cell) -> dict[str, str | Value]:
     return {"trees": numbers.value(cell.trees), BEST_POINT: cell.point or "", **scores}
 
 
-def _against_time(sheet: Sheet, panel: Panel) -> Figure | None:
+def _against_time(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
         key = {}
         for cell, score in points:
-            look = sheet.looks[cell.engine]
-            fill = look.colour if cell.library == libraries[0] else "none"
-            style: dict[str, Any] = {"color": look.colour, "markerfacecolor": fill, "ms": 7}
-            axes.plot(ratios.warm(cell).mean, score, look.marker, **style)
+            style = run.styles[cell.engine]
+            fill = style.colour if cell.library == libraries[0] else "none"
+            axes.plot(ratios.seconds(cell), score, style.marker, color=style.colour, mfc=fill, ms=7)
             if verdict(cell) == "different":
-                charts.note(axes, ratios.warm(cell).mean, score, " different")
-            key[label(cell.engine, 20)] = charts.mark(look.marker, look.colour)
+                charts.note(axes, ratios.seconds(cell), score, " different")
+            key[label(cell.engine, 20)] = charts.mark(style.marker, style.colour)
         fills = zip(("filled", "hollow"), libraries, strict=False)
         which = ", ".join(f"{fill}: {library}" for fill, library in fills)
-        axes.set_xlabel(f"{sheet.heat} seconds ({which if len(libraries) > 1 else libraries[0]})")
-        better = "higher" if panel.workload.higher_is_better else "lower"
+        axes.set_xlabel(
+            f"{run.sample_mode} seconds ({which if len(libraries) > 1 else libraries[0]})"
+        )
+        better = "higher" if workload.record.higher_is_better else "lower"
         axes.set_ylabel(f"{label(name)} ({better} is better)")
         # At least 2% of the score, so that a gap in the fourth digit looks as small as it is.
         room = max(0.2 * (high - low), 0.01 * abs(high)) or 0.01
-        slowest = max(ratios.warm(cell).mean for cell, _ in points)
+        slowest = max(ratios.seconds(cell) for cell, _ in points)
         axes.set(xlim=(0, 1.15 * slowest), ylim=(low - room, high + room))
         charts.legend(axes, key)
 
-    metric, name = panel.workload.metric, numbers.metric(panel.workload.metric)
-    scores = [(cell, scored(cell.metrics, metric)) for cell in panel.finished if ratios.timed(cell)]
+    metric, name = workload.record.metric, numbers.metric(workload.record.metric)
+    scores = [(c, scored(c.metrics, metric)) for c in workload.finished if ratios.timed(c)]
     points = [(cell, score) for cell, score in scores if score is not None]
     if len(points) < 2:
         return None
     libraries = list(dict.fromkeys(cell.library for cell, _ in points))
     low, high = min(score for _, score in points), max(score for _, score in points)
     alt = f"A point for each cell. {name} runs from {numbers.score(low)} to {numbers.score(high)}."
-    return plot(f"{panel.title}: {name} against time", alt, draw, 3.3)
+    return plot(f"{workload.title}: {name} against time", alt, draw, 3.3)
 
 
-def _distinct(sheet: Sheet, cells: Sequence[Cell]) -> list[Cell]:
+def _distinct(run: RunCells, cells: Sequence[Cell]) -> list[Cell]:
     """One cell for each model: identical curves would only hide each other."""
 
     def model(cell: Cell) -> tuple[str, str]:
         same = verdict(cell) == "identical"
-        return cell.library, sheet.results.reference if same else cell.engine
+        return cell.library, run.results.reference if same else cell.engine
 
     return [same[0] for same in grouped(cells, model)][:MOST_CURVES]
 
 
-def _line(sheet: Sheet, cell: Cell) -> dict[str, Any]:
-    return {"color": sheet.looks[cell.engine].colour, **LINES.get(cell.library, {})}
+def _line(run: RunCells, cell: Cell) -> dict[str, Any]:
+    position = list(dict.fromkeys(c.library for c in run.cells)).index(cell.library)
+    return {"color": run.styles[cell.engine].colour, **LINES[position % len(LINES)]}
 
 
-def _roc(sheet: Sheet, panel: Panel) -> Figure | None:
+def _roc(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
         axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.6)
         key = {
-            panel.name(cell): axes.plot(*zip(*cell.roc, strict=True), **_line(sheet, cell))[0]
+            workload.name(cell): axes.plot(*zip(*cell.roc, strict=True), **_line(run, cell))[0]
             for cell in cells
         }
         axes.set(xlabel="false positive rate", ylabel="true positive rate")
         axes.set(xlim=(-0.01, 1), ylim=(0, 1.02))
         charts.legend(axes, key)
 
-    cells = _distinct(sheet, [cell for cell in panel.finished if cell.roc])
-    alt = "; ".join(f"{panel.name(c)}: AUC {table_values.score(c, 'auc').text}" for c in cells)
-    return plot(f"{panel.title}: ROC curves", alt, draw, 3.3) if cells else None
+    cells = _distinct(run, [cell for cell in workload.finished if cell.roc])
+    alt = "; ".join(f"{workload.name(c)}: AUC {table_values.score(c, 'auc').text}" for c in cells)
+    return plot(f"{workload.title}: ROC curves", alt, draw, 3.3) if cells else None
 
 
-def _residuals(sheet: Sheet, panel: Panel) -> Figure | None:
+def _residuals(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
         axes.axhline(0, color=INK, linewidth=0.6)
         key = {}
         for cell in cells:
             # The two extremes are single rows, and would flatten all the rest.
-            shares = np.linspace(0, 100, len(cell.residuals))[1:-1]
-            (key[panel.name(cell)],) = axes.plot(shares, cell.residuals[1:-1], **_line(sheet, cell))
+            x = np.linspace(0, 100, len(cell.residuals))[1:-1]
+            key[workload.name(cell)] = axes.plot(x, cell.residuals[1:-1], **_line(run, cell))[0]
         axes.set(xlabel="percentile of test rows, from 1 to 99", ylabel="prediction − label")
         charts.legend(axes, key)
 
     def middle(cell: Cell) -> str:
         low, high = (numbers.digits(end) for end in np.percentile(cell.residuals, [5, 95]))
-        return f"{panel.name(cell)}: 90% lie between {low} and {high}"
+        return f"{workload.name(cell)}: 90% lie between {low} and {high}"
 
-    cells = _distinct(sheet, [cell for cell in panel.finished if cell.residuals])
+    cells = _distinct(run, [cell for cell in workload.finished if cell.residuals])
     alt = "; ".join(map(middle, cells))
-    return plot(f"{panel.title}: residuals", alt, draw, 3.3) if cells else None
+    return plot(f"{workload.title}: residuals", alt, draw, 3.3) if cells else None
 
 
-def _learning(sheet: Sheet, panel: Panel) -> Figure | None:
+def _learning(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
         key = {}
         for cell, curve in curves:
             train, test = (np.array(part, float) for part in (curve.train, curve.test))
-            style = _line(sheet, cell)
+            style = _line(run, cell)
             axes.plot(np.arange(len(train)) + 1, train, **style)[0].set_color(TRAINING)
-            (key[panel.name(cell)],) = axes.plot(np.arange(len(test)) + 1, test, **style)
+            (key[workload.name(cell)],) = axes.plot(np.arange(len(test)) + 1, test, **style)
         axes.locator_params(axis="x", integer=True)
         key["on the training rows"] = charts.mark("", TRAINING, "-")
         axes.set(xlabel="round", ylabel=f"{label(name)} on the test rows")
         charts.legend(axes, key)
 
-    cells = _distinct(sheet, [cell for cell in panel.finished if cell.curves])
+    cells = _distinct(run, [cell for cell in workload.finished if cell.curves])
     curves = [(cell, cell.curves) for cell in cells if cell.curves]
     if not curves:
         return None
     name = numbers.metric(curves[0][1].metric)
     ends = [
-        f"{panel.name(cell)}: test {name} from {numbers.score(test[0])} "
+        f"{workload.name(cell)}: test {name} from {numbers.score(test[0])} "
         f"to {numbers.score(test[-1])}"
         for cell, curve in curves
         if (test := [score for score in curve.test if score is not None and np.isfinite(score)])
     ]
-    return plot(f"{panel.title}: learning curves", "; ".join(ends), draw, 3.3)
+    return plot(f"{workload.title}: learning curves", "; ".join(ends), draw, 3.3)

@@ -7,7 +7,7 @@ from typing import Any
 import tomli_w
 
 from boostbench.reports.analysis.ranking import grouped
-from boostbench.reports.components.layout import Panel, Sheet
+from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import (
     Block,
@@ -21,8 +21,8 @@ from boostbench.reports.render.document import (
 from boostbench.reports.results import BEST_POINT, Cell, Results
 
 
-def section(sheet: Sheet) -> list[Block]:
-    results = sheet.results
+def section(run: RunCells) -> list[Block]:
+    results = run.results
     blocks: list[Block] = [Code(results.command)] if results.command else []
     if known := facts(results):
         blocks.append(Bullets([f"{name}: {fact}" for name, fact in known.items()]))
@@ -32,13 +32,13 @@ def section(sheet: Sheet) -> list[Block]:
     if results.versions:
         versions = Table(["package", "version"], sorted(results.versions.items()))
         blocks.append(Details("Versions", [versions]))
-    if setups := _setups(sheet):
+    if setups := _setups(run):
         blocks.append(Details("How each engine was set up", setups))
-    for panels in grouped(sheet.panels, lambda panel: panel.workload.name):
-        data = [block for panel in panels for block in _data(panel)]
-        cells = [cell for panel in panels for cell in panel.cells if cell.params]
+    for workloads in grouped(run.workloads, lambda workload: workload.record.name):
+        data = [block for workload in workloads for block in _data(workload)]
+        cells = [cell for workload in workloads for cell in workload.cells if cell.params]
         parameters = [_parameters(same) for same in grouped(cells, _received)]
-        summary = f"{panels[0].workload.name}: the data, and what each library received"
+        summary = f"{workloads[0].record.name}: the data, and what each library received"
         blocks.append(Details(summary, [*data, *parameters]))
     return [Heading("How to repeat it"), *blocks]
 
@@ -51,7 +51,8 @@ def facts(results: Results) -> dict[str, str]:
         found["System"] = hardware.system
     if git := results.git:
         branch = f" on {git.branch}" if git.branch else ""
-        found["Commit"] = f"{git.commit}{branch}{', with uncommitted changes' * git.dirty}"
+        changes = ", with uncommitted changes" if git.dirty else ""
+        found["Commit"] = f"{git.commit}{branch}{changes}"
     if results.started and results.finished:
         found["Duration"] = numbers.seconds((results.finished - results.started).total_seconds())
     if results.mlflow_run_id:
@@ -59,10 +60,10 @@ def facts(results: Results) -> dict[str, str]:
     return found
 
 
-def _setups(sheet: Sheet) -> list[Block]:
+def _setups(run: RunCells) -> list[Block]:
     rows = [
         (cell.engine, cell.library, str(cell.workers), name, setting)
-        for cell in sheet.cells
+        for cell in run.cells
         for name, setting in cell.setup.items()
         if name != BEST_POINT
     ]
@@ -70,22 +71,22 @@ def _setups(sheet: Sheet) -> list[Block]:
     return [Table(header, list(dict.fromkeys(rows)))] if rows else []
 
 
-def _data(panel: Panel) -> list[Block]:
-    workload = panel.workload
-    rows = next((cell.rows for cell in panel.cells if cell.rows), None)
+def _data(workload: WorkloadCells) -> list[Block]:
+    record = workload.record
+    rows = next((cell.rows for cell in workload.cells if cell.rows), None)
     valid = f", {rows.valid:,} to validate" if rows and rows.valid else ""
     found = {
-        "task": workload.task,
-        "target": workload.target,
-        "positive class": workload.classes[1] if len(workload.classes) == 2 else "",
-        "classes": numbers.listing(workload.classes, 50),
+        "task": record.task,
+        "target": record.target,
+        "positive class": record.classes[1] if len(record.classes) == 2 else "",
+        "classes": numbers.listing(record.classes, 50),
         "rows": f"{rows.train:,} to train{valid}, {rows.test:,} to test" if rows else "",
-        "features": numbers.listing(workload.features, 200),
-        "categorical": numbers.listing(workload.categorical, 200),
-        "fingerprint": workload.fingerprint,
+        "features": numbers.listing(record.features, 200),
+        "categorical": numbers.listing(record.categorical, 200),
+        "fingerprint": record.fingerprint,
     }
     known = [[name, text] for name, text in found.items() if text]
-    return [Table(["item", "value"], known, panel.title), *map(Paragraph, workload.notes)]
+    return [Table(["item", "value"], known, workload.title), *map(Paragraph, record.notes)]
 
 
 def _received(cell: Cell) -> tuple[str, str]:
@@ -97,9 +98,9 @@ def _parameters(cells: Sequence[Cell]) -> Table:
     engines = numbers.listing(cell.engine for cell in cells)
     workers = numbers.listing(str(cell.workers) for cell in cells)
     sizes = numbers.listing(f"{cell.size:,}" for cell in cells if cell.size)
-    caption = (
-        f"{cells[0].library} on {engines}; workers: {workers}{f'; rows: {sizes}' * bool(sizes)}"
-    )
+    caption = f"{cells[0].library} on {engines}; workers: {workers}"
+    if sizes:
+        caption += f"; rows: {sizes}"
     rows = [
         [name, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False, default=str)]
         for name, v in cells[0].params.items()

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, cell_title
+from boostbench.reports.analysis.ranking import ComparisonGroup, cell_title, grouped
 from boostbench.reports.components import charts, table_values
-from boostbench.reports.components.layout import Panel, Sheet, left_out
+from boostbench.reports.components.run_cells import RunCells, WorkloadCells, omitted_note
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import (
     Block,
@@ -18,7 +18,7 @@ from boostbench.reports.render.document import (
     Figure,
     Heading,
     Paragraph,
-    Value,
+    Row,
 )
 from boostbench.reports.render.figure import MUTED, plot
 from boostbench.reports.results import Cell
@@ -55,27 +55,25 @@ START_UP: dict[str, Any] = {
 }
 
 
-def section(sheet: Sheet) -> list[Block]:
-    timed = [cell for cell in sheet.cells if ratios.timed(cell)]
+def section(run: RunCells) -> list[Block]:
+    timed = [cell for cell in run.cells if ratios.timed(cell)]
     if not timed:
         return []
-    panels = [panel for panel in sheet.panels if any(map(ratios.timed, panel.cells))]
-    drawn = [panel for panel in panels if panel in sheet.drawn]
-    rest = [panel for panel in panels if panel not in drawn]
-    others = [_samples(sheet, panel) for panel in rest[:FOLDED_FIGURES]]
+    rest = [workload for workload in run.timed if workload not in run.plotted]
+    others = [_samples(run, workload) for workload in rest[:FOLDED_FIGURES]]
     return [
         Heading("Time"),
         Paragraph(
-            f"A sample is one fit and one prediction of the test rows. {REPEATS[sheet.heat]}, and "
-            "are given as mean ± standard deviation. A ratio above 1 is slower, and a grey one "
-            "shows no measurable difference.",
+            f"A sample is one fit and one prediction of the test rows. {REPEATS[run.sample_mode]}, "
+            "and are given as mean ± standard deviation, with outliers clipped for the mean. A "
+            "ratio above 1 is slower, and a grey one shows no measurable difference.",
             "muted",
         ),
-        *filter(None, (kind(sheet, panel) for panel in drawn for kind in (_samples, _from_cold))),
+        *filter(None, (kind(run, w) for w in run.plotted for kind in (_samples, _from_cold))),
         *([Details(f"Figures for {len(others)} more", others)] if others else []),
-        *left_out(len(drawn) + len(others), len(panels), "workloads and sizes"),
-        *sheet.table(sheet.cells, lambda cell: _times(sheet, cell)),
-        *_caveats(sheet),
+        *omitted_note(len(run.plotted) + len(others), len(run.timed), "workloads and sizes"),
+        *run.table(run.cells, lambda cell: _times(run, cell)),
+        *_caveats(run),
         Heading("Where the time goes", level=3),
         Paragraph(
             "Mean seconds of a sample, on the worker that took longest. Scheduling is the part of "
@@ -83,65 +81,56 @@ def section(sheet: Sheet) -> list[Block]:
             "Waiting is for the other workers. Start-up is paid once.",
             "muted",
         ),
-        *(_steps(panel) for panel in drawn),
-        *sheet.undrawn(),
-        *sheet.table(timed, _step_times),
-        *_binning(sheet),
+        *(_steps(workload) for workload in run.plotted),
+        *run.unplotted_note(),
+        *run.table(timed, _step_times),
+        *_binning(run),
     ]
 
 
-def _times(sheet: Sheet, cell: Cell) -> dict[str, str | Value]:
-    lineup = sheet.lineup(cell)
+def _times(run: RunCells, cell: Cell) -> Row:
+    group = run.group_of(cell)
     return {
-        sheet.heat: table_values.time(cell),
-        f"vs {sheet.results.reference}": table_values.ratio(lineup.against_reference(cell)),
+        run.sample_mode: table_values.time(cell),
+        f"vs {run.results.reference}": table_values.ratio(group.against_reference(cell)),
         "samples": numbers.value(len(cell.samples) or None),
         "start-up": numbers.value(cell.startup, numbers.seconds),
         "cold run": numbers.value(cell.cold.total if cell.cold else None, numbers.seconds),
         "from cold": numbers.value(ratios.from_cold(cell), numbers.seconds),
-        "model": table_values.model(lineup, cell),
+        "model": table_values.model(group, cell),
     }
 
 
-def _caveats(sheet: Sheet) -> list[Block]:
-    cells: dict[tuple[str, str], list[Cell]] = {}
-    for cell in sheet.cells:
-        for caveat in cell.caveats:
-            cells.setdefault((cell.engine, caveat), []).append(cell)
+def _caveats(run: RunCells) -> list[Block]:
+    every = [(caveat, cell) for cell in run.cells for caveat in cell.caveats]
     items = [
-        f"{engine} with {numbers.listing(c.library for c in some)}, "
-        f"on {numbers.listing((c.workload for c in some), 4)}: {caveat}"
-        for (engine, caveat), some in cells.items()
+        f"{same[0][1].engine} with {numbers.listing(cell.library for _, cell in same)}, "
+        f"on {numbers.listing((cell.workload for _, cell in same), 4)}: {same[0][0]}"
+        for same in grouped(every, lambda pair: (pair[0], pair[1].engine))
     ]
     return [Paragraph("Where the work was not the same:"), Bullets(items)] if items else []
 
 
-def _samples(sheet: Sheet, panel: Panel) -> Figure:
+def _samples(run: RunCells, workload: WorkloadCells) -> Figure:
+    rows = [(workload.name(cell), cell) for cell in workload.cells]
+    breaks = [(cell.library, cell.workers) for cell in workload.cells]
+    return charts.samples(workload.title, rows, run.styles, breaks)
+
+
+def _from_cold(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
-        charts.samples(axes, cells, [sheet.looks[cell.engine] for cell in cells])
-        breaks = [(cell.library, cell.workers) for cell in cells]
-        charts.rows(axes, [panel.name(cell) for cell in cells], "seconds", breaks)
-
-    cells = panel.cells
-    alt = "; ".join(f"{panel.name(c)}: {table_values.time(c).text or c.status}" for c in cells)
-    return plot(f"{panel.title}: time to fit and predict", alt, draw, charts.height(len(cells), 1))
-
-
-def _from_cold(sheet: Sheet, panel: Panel) -> Figure | None:
-    def draw(axes: Axes) -> None:
-        looks = [sheet.looks[cell.engine] for cell in cells]
-        charts.bars(axes, totals, looks, [numbers.seconds(total) for total in totals])
+        charts.bars(axes, totals, run.colours(cells), [numbers.seconds(total) for total in totals])
         axes.barh(range(len(cells)), [cell.startup or 0.0 for cell in cells], 0.64, **START_UP)
-        charts.rows(axes, names, "seconds", [(cell.library, cell.workers) for cell in cells])
+        charts.label_rows(axes, names, "seconds", [(cell.library, cell.workers) for cell in cells])
         charts.legend(axes, {"start-up": Patch(**START_UP), "cold run": Patch(color=MUTED)})
 
-    cells = [cell for cell in panel.cells if ratios.timed(cell) and ratios.from_cold(cell)]
+    cells = [cell for cell in workload.cells if ratios.timed(cell) and ratios.from_cold(cell)]
     if not cells:
         return None
     totals = [ratios.from_cold(cell) or 0.0 for cell in cells]
-    names = [panel.name(cell) for cell in cells]
+    names = [workload.name(cell) for cell in cells]
     alt = "; ".join(f"{name}: {numbers.seconds(t)}" for name, t in zip(names, totals, strict=True))
-    return plot(f"{panel.title}: time from cold", alt, draw, charts.height(len(cells), 1))
+    return plot(f"{workload.title}: time from cold", alt, draw, charts.height(len(cells), 1))
 
 
 def split(cell: Cell) -> dict[str, float]:
@@ -157,13 +146,13 @@ def split(cell: Cell) -> dict[str, float]:
     return steps | {"predicting": fmean(sample.predict for sample in cell.samples)}
 
 
-def _step_times(cell: Cell) -> dict[str, str | Value]:
+def _step_times(cell: Cell) -> Row:
     steps = split(cell)
     times = {"start-up": cell.startup} | {step: steps.get(step) for step in COLOURS}
     return {step: numbers.value(time, "{:,.2f} s".format) for step, time in times.items()}
 
 
-def _steps(panel: Panel) -> Figure:
+def _steps(workload: WorkloadCells) -> Figure:
     def draw(axes: Axes) -> None:
         unit = "seconds of a sample (+ start-up)"
         ends = [0.0] * len(cells)
@@ -176,41 +165,42 @@ def _steps(panel: Panel) -> Figure:
         # Drawn to scale, start-up would often leave no room for the steps.
         for y, cell in enumerate(cells):
             if cell.startup is not None:
-                charts.aside(axes, y, f"+ {numbers.seconds(cell.startup)}")
+                charts.margin_note(axes, y, f"+ {numbers.seconds(cell.startup)}")
         breaks = [(cell.library, cell.workers) for cell in cells]
-        charts.rows(axes, [panel.name(cell) for cell in cells], unit, breaks)
+        charts.label_rows(axes, [workload.name(cell) for cell in cells], unit, breaks)
         axes.set_xlim(0, 1.02 * max(ends) or 1)
         charts.legend(axes, key)
 
-    cells = [cell for cell in panel.cells if ratios.timed(cell)]
+    cells = [cell for cell in workload.cells if ratios.timed(cell)]
     splits = [split(cell) for cell in cells]
     longest = numbers.listing(max(steps, key=steps.__getitem__) for steps in splits)
     alt = f"Stacked bars of the steps. The longest step of a sample is {longest}."
-    return plot(f"{panel.title}: where the time goes", alt, draw, charts.height(len(cells), 2))
+    return plot(f"{workload.title}: where the time goes", alt, draw, charts.height(len(cells), 2))
 
 
-def _binning(sheet: Sheet) -> list[Block]:
-    items = [item for lineup in sheet.lineups for item in _gains(lineup)]
+def _binning(run: RunCells) -> list[Block]:
+    items = [item for group in run.groups for item in _binning_shares(group)]
     return [Details("How much of each lead comes from binning", [Bullets(items)])] if items else []
 
 
-def _gains(lineup: ComparisonGroup) -> list[str]:
-    contest = lineup.contest()
-    if contest is None:
+def _binning_shares(group: ComparisonGroup) -> list[str]:
+    ranking = group.ranking()
+    if ranking is None:
         return []
-    best = contest.cells[0]
-    said = []
-    for cell, margin in zip(contest.cells[1:], contest.margins, strict=True):
-        if not margin.above_one:
+    best = ranking.cells[0]
+    sentences = []
+    for cell, slowdown in zip(ranking.cells[1:], ranking.slowdowns, strict=True):
+        # From the means, since the steps are means.
+        lead = sum(split(cell).values()) - sum(split(best).values())
+        if not slowdown.above_one or lead <= 0:
             continue
-        lead = ratios.warm(cell).mean - ratios.warm(best).mean
         start = f"{cell_title(best)} is {numbers.seconds(lead)} ahead of {cell.engine}"
         ours, theirs = split(best).get("binning"), split(cell).get("binning")
         if ours is None or theirs is None:
             hidden = best if ours is None else cell
-            said.append(f"{start}. {hidden.engine} does not let its binning be timed apart.")
+            sentences.append(f"{start}. {hidden.engine} does not report its binning time.")
         else:
             share = f"{(theirs - ours) / lead:.0%}" if theirs > ours else "none"
             both = f"{numbers.seconds(ours)} against {numbers.seconds(theirs)}"
-            said.append(f"{start}. Binning ({both}) accounts for {share} of that.")
-    return said
+            sentences.append(f"{start}. Binning ({both}) accounts for {share} of that.")
+    return sentences

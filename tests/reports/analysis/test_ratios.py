@@ -7,16 +7,23 @@ from hypothesis import strategies as st
 from scipy import stats as scipy_stats
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.components.layout import Sheet
+from boostbench.reports.analysis.ranking import comparison_groups
+from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.pages import table as spreadsheet
 from boostbench.reports.render import markdown, numbers
 from boostbench.reports.render.document import Document, Figure
+from boostbench.reports.results import Cell, Sample
 from boostbench.reports.sections import resources
 from boostbench.suite import plan, schema
 from tests.reports.made_up import cell, results
 
 TIMES = st.floats(0.001, 1e4)
 DRIFTING = [2.0, 3.0, 4.0, 2.5]
+
+
+def timed(times):
+    samples = [Sample(total=t, fit=t, predict=0, round=n) for n, t in enumerate(times)]
+    return Cell(workload="", library="", engine="", workers=1, samples=samples, batch=0)
 
 
 def test_taking_turns_cancels_drift():
@@ -33,8 +40,8 @@ def test_samples_pair_by_round_and_not_by_position():
 
 def test_one_sample_has_no_spread_and_no_winner():
     ratio = ratios.ratio(cell("beam", [9.0]), cell("local", [1.0]))
-    assert (ratio.value, ratio.interval, ratio.above_one) == (9.0, None, False)
-    assert ratios.warm(cell("beam", [9.0])).sd is None
+    assert (ratio.value, ratio.interval, ratio.above_one) == (pytest.approx(9), None, False)
+    assert ratios.spread(cell("beam", [9.0])) is None
 
 
 def test_a_slower_machine_is_not_taken_for_a_slower_engine():
@@ -47,9 +54,10 @@ def test_a_slower_machine_is_not_taken_for_a_slower_engine():
 
 def test_the_unpaired_interval_is_welchs():
     a, b = np.array([3.0, 3.3, 3.1, 3.4]), np.array([2.0, 2.05, 1.9])
-    welch = scipy_stats.ttest_ind(a / a.mean(), b / b.mean(), equal_var=False)
-    expected = a.mean() / b.mean() * np.exp(welch.confidence_interval())
-    assert ratios.unpaired_ratio(list(a), list(b)).interval == pytest.approx(tuple(expected))
+    welch = scipy_stats.ttest_ind(np.log(a), np.log(b), equal_var=False)
+    found = ratios.ratio(timed(a), timed(b), paired=False)
+    margins = np.array(welch.confidence_interval()) - np.log(a).mean() + np.log(b).mean()
+    assert found.interval == pytest.approx(tuple(a.mean() / b.mean() * np.exp(margins)))
 
 
 @pytest.mark.parametrize("samples", [3, 10])
@@ -58,16 +66,35 @@ def test_the_interval_holds_the_true_ratio_19_times_in_20(samples):
     held = 0
     for _ in range(2000):
         drift, ours, theirs = random.lognormal(0, [[0.13], [0.05], [0.05]], (3, samples))
-        low, high = ratios.paired_ratio(list(1.3 * drift * ours), list(drift * theirs)).interval
+        low, high = ratios.ratio(timed(1.3 * drift * ours), timed(drift * theirs)).interval
         held += low <= 1.3 <= high
     assert 0.935 < held / 2000 < 0.965
 
 
 @given(st.lists(st.tuples(TIMES, TIMES), min_size=2, max_size=8))
 def test_swapping_the_sides_inverts_the_interval(pairs):
-    a, b = zip(*pairs, strict=True)
-    for ratio in ratios.paired_ratio, ratios.unpaired_ratio:
-        assert ratio(a, b).interval == pytest.approx(ratio(b, a).inverse.interval)
+    a, b = map(timed, zip(*pairs, strict=True))
+    for paired in True, False:
+        there, back = ratios.ratio(a, b, paired=paired), ratios.ratio(b, a, paired=paired)
+        assert there.interval == pytest.approx(back.inverse.interval)
+
+
+@pytest.mark.parametrize("batch", [0, 1])
+def test_a_stray_sample_changes_neither_the_ratio_nor_the_order_nor_the_time(batch):
+    beam = cell("beam", [2.0, 2.02, 9.0, 1.98, 2.0], batch=batch)
+    local = cell("local", [3.0, 3.0, 3.03, 3.03, 2.97])
+    assert ratios.ratio(beam, local).value == pytest.approx(2 / 3, rel=0.02)
+    assert ratios.seconds(beam) == pytest.approx(2, rel=0.02)
+    assert comparison_groups(results(local, beam))[0].ranked == [beam, local]
+
+
+@given(st.lists(st.tuples(TIMES, TIMES), min_size=1, max_size=8))
+def test_the_order_follows_the_ratio_and_an_unpaired_ratio_is_that_of_the_times(pairs):
+    ours, theirs = zip(*pairs, strict=True)
+    a, b = cell("beam", ours), cell("local", theirs)
+    assert comparison_groups(results(a, b))[0].ranking().slowdowns[0].value >= 1 - 1e-12
+    quotient = ratios.seconds(a) / ratios.seconds(b)
+    assert ratios.ratio(a, b, paired=False).value == pytest.approx(quotient)
 
 
 def priced(engine, workers, **price):
@@ -81,7 +108,7 @@ def costs(*cells):
 
 
 def report(*cells):
-    blocks = resources.section(Sheet(results(*cells)))
+    blocks = resources.section(RunCells(results(*cells)))
     return markdown.render(Document("", [b for b in blocks if not isinstance(b, Figure)]))
 
 
@@ -115,10 +142,10 @@ def test_one_price_for_several_worker_counts_gives_no_cost_and_the_report_says_w
 @pytest.mark.parametrize(
     ("written", "expected"),
     [
-        (numbers.ratio(ratios.Ratio(1.14, (1.06, 1.22))), "1.14× (1.06–1.22)"),
-        (numbers.ratio(ratios.Ratio(1.08, (1.0008, 1.17))), "1.08× (1.0008–1.17)"),
-        (numbers.ratio(ratios.Ratio(1.02, (0.998, 1.05))), "1.02× (0.998–1.05)"),
-        (numbers.spread(ratios.Summary(9.996, 0.26, 3)), "10.0 s ± 0.3"),
+        (str(ratios.Ratio(1.14, (1.06, 1.22))), "1.14× (1.06–1.22)"),
+        (str(ratios.Ratio(1.08, (1.0008, 1.17))), "1.08× (1.0008–1.17)"),
+        (str(ratios.Ratio(1.02, (0.998, 1.05))), "1.02× (0.998–1.05)"),
+        (numbers.spread(9.996, 0.26), "10.0 s ± 0.3"),
         (numbers.seconds(4321.4), "4,321 s"),
         (numbers.score(0.77164), "0.7716"),
         (numbers.score(0.00001234), "1.234e-05"),

@@ -5,9 +5,11 @@ from hypothesis import strategies as st
 from boostbench.reports.analysis import scaling
 from boostbench.reports.analysis.ranking import comparison_groups
 from boostbench.reports.components import findings
+from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.pages import run
 from boostbench.reports.render import markdown
-from boostbench.reports.results import Hardware, Rank, RowCounts
+from boostbench.reports.results import EngineInfo, Hardware, Rank, RowCounts
+from boostbench.reports.sections import overview
 from tests.reports.made_up import ENGINES, cell, failed, results, suite
 
 TWO_CORES = Hardware(cpu="Made-up CPU", cores=2, memory=8 * 10**9, system="Linux")
@@ -17,7 +19,7 @@ def about(seconds, order=1):
     return [seconds * share for share in (0.99, 1.0, 1.01)[::order]]
 
 
-def said(*cells, **fields):
+def summary(*cells, **fields):
     made = results(*cells, **fields)
     return " ".join([*findings.findings(made), *findings.limits(made)])
 
@@ -35,7 +37,7 @@ def test_a_clear_winner():
 
 
 def test_a_tie_names_no_winner():
-    text = said(
+    text = summary(
         cell("local", about(3)), cell("beam", [3.3, 2.8, 3.1]), cell("spark", [2.7, 3, 3.2])
     )
     assert "there is no measurable difference between beam and spark" in text
@@ -46,7 +48,7 @@ def test_a_tie_names_no_winner():
 
 def test_a_fast_but_different_model_does_not_win():
     beam = cell("beam", about(1), verdict="different")
-    text = said(cell("local", about(3)), beam, cell("spark", about(4)))
+    text = summary(cell("local", about(3)), beam, cell("spark", about(4)))
     assert "the plain library is fastest" in text
     assert "a different one is not ranked. Against local, they are different on beam;" in text
     assert text.count("beam") == 1
@@ -63,7 +65,7 @@ def test_every_cell_failed():
 
 @pytest.mark.parametrize("status", ["failed", "timeout", "pending"])
 def test_the_samples_of_a_cell_that_did_not_finish_do_not_win(status):
-    text = said(
+    text = summary(
         cell("local", about(3)), cell("beam", about(1), status=status), cell("spark", about(4))
     )
     assert "the plain library is fastest" in text
@@ -71,7 +73,7 @@ def test_the_samples_of_a_cell_that_did_not_finish_do_not_win(status):
 
 
 def test_one_sample_names_no_winner():
-    text = said(cell("local", [9.0]), cell("beam", [1.0]), cell("spark", [5.0]))
+    text = summary(cell("local", [9.0]), cell("beam", [1.0]), cell("spark", [5.0]))
     assert text.startswith(
         "With one sample there is no spread, so no winner is named: beam took 1.00 s"
     )
@@ -79,26 +81,26 @@ def test_one_sample_names_no_winner():
 
 
 def test_a_single_cell():
-    assert said(cell()).startswith(
+    assert summary(cell()).startswith(
         "xgboost on local takes 3.00 s ± 0.10 to fit and predict, with AUC"
     )
 
 
 def test_stock_recipes_and_fast_paths_each_get_an_answer():
-    text = said(*(cell(engine, about(n + 2)) for n, engine in enumerate(ENGINES)))
+    text = summary(*(cell(engine, about(n + 2)) for n, engine in enumerate(ENGINES)))
     assert "the fast paths, beam is 1.33×" in text
     assert "the stock recipes, beam-rows is 1.20×" in text
     assert "all engines, local is fastest, 1.50×" in text
 
 
 def test_a_named_set_up_counts_as_its_kind():
-    text = said(cell("beam", about(4)), cell("big", about(2), kind="spark"))
+    text = summary(cell("beam", about(4)), cell("big", about(2), kind="spark"))
     assert "the fast paths, big is 2.00×" in text
 
 
 def test_a_winner_has_to_beat_every_rival():
     cells = cell("local", about(2)), cell("beam", about(3)), cell("spark-ml", [1.0, 3.0, 8.0])
-    assert comparison_groups(results(*cells))[0].contest().winner is None
+    assert comparison_groups(results(*cells))[0].ranking().winner is None
 
 
 def test_comparisons_are_counted():
@@ -115,7 +117,7 @@ def test_comparisons_are_counted():
 
 
 def test_distributing_pays_but_says_nothing_about_clusters():
-    text = said(cell("local", about(6)), cell("spark", about(3)))
+    text = summary(cell("local", about(6)), cell("spark", about(3)))
     assert "Distributing pays at this size: spark beats the plain library by 2.00×" in text
     assert text.endswith("Everything ran on one machine, so this says nothing about a cluster.")
 
@@ -123,27 +125,27 @@ def test_distributing_pays_but_says_nothing_about_clusters():
 def test_beating_a_plain_library_with_more_threads_than_cores_is_no_win():
     times = {("local", 2): 2, ("spark", 2): 3, ("local", 4): 9, ("spark", 4): 4}
     cells = [cell(engine, about(time), workers=n) for (engine, n), time in times.items()]
-    text = said(*cells, hardware=TWO_CORES)
+    text = summary(*cells, hardware=TWO_CORES)
     assert "Distributing does not pay" in text
     assert "With 4 workers, workers outnumbered the machine's 2 cores" in text
 
 
 def test_remote_workers_are_not_held_to_this_machines_cores():
     ranks = [Rank(rank=n, host=f"host-{n}", pid=1, rows=9) for n in range(8)]
-    text = said(cell("spark", workers=8, remote=True, ranks=ranks), hardware=TWO_CORES)
+    text = summary(cell("spark", workers=8, remote=True, ranks=ranks), hardware=TWO_CORES)
     assert "outnumbered" not in text
     assert "one machine" not in text
     assert "other hardware" in text
 
 
 def test_models_are_not_called_the_same_when_the_reference_failed():
-    text = said(failed("local"), cell("beam", verdict=None), cell("spark", verdict=None))
+    text = summary(failed("local"), cell("beam", verdict=None), cell("spark", verdict=None))
     assert "they are not checked on beam and spark" in text
 
 
 def test_cells_that_did_not_take_turns_are_pointed_out():
-    assert "did not all take turns" in said(cell("local"), cell("spark", batch=1))
-    assert "did not all take turns" not in said(*suite().cells)
+    assert "did not all take turns" in summary(cell("local"), cell("spark", batch=1))
+    assert "did not all take turns" not in summary(*suite().cells)
 
 
 @given(
@@ -157,17 +159,17 @@ def test_cells_that_did_not_take_turns_are_pointed_out():
         max_size=5,
     )
 )
-def test_a_winner_is_always_sound(drawn):
+def test_a_winner_finished_with_several_samples_and_the_same_model(drawn):
     cells = [
         cell(engine, times, status=status, verdict=verdict)
         for engine, (times, status, verdict) in zip(ENGINES, drawn, strict=False)
     ]
-    contest = comparison_groups(results(*cells))[0].contest()
-    text = said(*cells)
+    ranking = comparison_groups(results(*cells))[0].ranking()
+    text = summary(*cells)
     for loser in cells:
-        sound = loser.status == "ok" and len(loser.samples) > 1
-        if not sound or (loser.parity and loser.parity.verdict == "different"):
-            assert contest is None or contest.winner is not loser
+        rankable = loser.status == "ok" and len(loser.samples) > 1
+        if not rankable or (loser.parity and loser.parity.verdict == "different"):
+            assert ranking is None or ranking.winner is not loser
             assert f" {loser.engine} is " not in text
             assert f" {loser.engine} beats " not in text
 
@@ -210,7 +212,7 @@ def test_neither_part_of_a_fitted_line_is_negative(times):
 def test_a_finding_on_one_library_is_not_told_of_both():
     cells = [cell(engine, about(n + 2)) for n, engine in enumerate(ENGINES[:3])]
     cells += [cell(library="lightgbm"), *(failed(e, library="lightgbm") for e in ENGINES[1:3])]
-    text = said(*cells)
+    text = summary(*cells)
     assert text.count("(late · xgboost · 2 workers only)") == 2
     assert "The models that finished are the same" in text
     assert "2 failed (beam and spark with lightgbm)" in text
@@ -218,8 +220,8 @@ def test_a_finding_on_one_library_is_not_told_of_both():
 
 def test_a_tie_from_noisy_samples_says_what_it_could_hide():
     noisy = cell("beam", [2.0, 4.0, 3.3]), cell("spark", [4.0, 2.0, 3.0])
-    assert "Noise could hide differences of up to 5.30×" in said(*noisy)
-    assert "Noise" not in said(cell("beam", about(3)), cell("spark", about(3, -1)))
+    assert "Noise could hide differences of up to 5.81×" in summary(*noisy)
+    assert "Noise" not in summary(cell("beam", about(3)), cell("spark", about(3, -1)))
 
 
 def test_samples_in_fresh_processes_are_not_called_warm():
@@ -229,7 +231,34 @@ def test_samples_in_fresh_processes_are_not_called_warm():
     assert "warm" not in page.lower()
 
 
-def test_a_slow_engine_that_is_only_noisy_is_not_called_one_of_the_quickest():
+def test_a_slow_engine_that_is_only_noisy_is_reported_as_a_tie():
     cells = cell("local", about(1)), cell("beam-rows", about(3)), cell("spark", [12.4, 2.7, 2.7])
-    assert "none is measurably fastest: there is no measurable difference between" in said(*cells)
-    assert "quickest" not in said(*cells)
+    assert "none is measurably fastest: there is no measurable difference between" in summary(
+        *cells
+    )
+    assert "local is fastest" not in summary(*cells)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        (
+            1,
+            ["all engines, dask is fastest", "At this size, dask beats the plain library by 2.00×"],
+        ),
+        (8, ["all engines, local is fastest", "dask took 4.00× (4.00–4.00) as long as local."]),
+    ],
+)
+def test_a_users_engine_is_ranked_with_the_others(seconds, expected):
+    cells = [cell(engine, about(n + 2)) for n, engine in enumerate(ENGINES[:3])]
+    text = summary(*cells, cell("dask", about(seconds), kind="class"))
+    assert [phrase for phrase in expected if phrase not in text] == []
+    assert ("Distributing does not pay" in text) == (seconds > 2)
+
+
+def test_engines_are_described_and_grouped_by_their_info_and_not_by_name():
+    ray = cell("ray", about(2), engine_info=EngineInfo(role="fast", description="on Ray"))
+    made = results(ray, cell("spark", about(4)), cell("beam", about(5), kind="class"))
+    assert findings.findings(made)[0].startswith("On warm runs of the fast paths, ray is 2.00×")
+    legend = overview.section(RunCells(made))[-1].text
+    assert legend.startswith("ray is on Ray; spark is the fast path on Apache Spark. ")

@@ -10,9 +10,9 @@ import pytest
 from rich.console import Console
 
 from boostbench.errors import InputError
-from boostbench.reports.components.layout import Sheet
+from boostbench.reports.analysis import ratios
+from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.pages import run, terminal
-from boostbench.reports.render import colours
 from boostbench.reports.render.document import Code, Figure, Table, walk
 from boostbench.reports.results import Results
 from boostbench.reports.sections import failures, models, reproduce, resources, scaling, time
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def blocks(section, made, kind):
-    return [block for block in walk(section.section(Sheet(made))) if isinstance(block, kind)]
+    return [block for block in walk(section.section(RunCells(made))) if isinstance(block, kind)]
 
 
 def rows(table):
@@ -39,7 +39,8 @@ def test_twelve_cells_give_three_forms(tmp_path):
     with (tmp_path / "results.csv").open(newline="") as file:
         local, beam, *others = csv.DictReader(file)
     assert len(others) == 10
-    assert float(beam["ratio"]) == pytest.approx(float(beam["time"]) / float(local["time"]))
+    assert float(beam["ratio"]) == pytest.approx(ratios.ratio(*made_up.suite().cells[1::-1]).value)
+    assert float(beam["ratio"]) == pytest.approx(float(beam["time"]) / float(local["time"]), 0.005)
     assert float(beam["ratio_low"]) < float(beam["ratio"]) < float(beam["ratio_high"])
 
 
@@ -124,8 +125,7 @@ def test_what_is_unknown_of_a_remote_cell_is_not_zero():
 def test_speed_up_and_rows_have_figures_and_tables():
     made = made_up.suite(["late"], ["local", "spark"], workers=(1, 16), sizes=(10**5, 10**7))
     over_workers, over_rows = blocks(scaling, made, Table)
-    one, sixteen = (sum(s.total for s in c.samples) for c in made.cells[:2])
-    assert rows(over_workers)[0]["speed-up"].startswith(f"{one / sixteen:.2f}× (")
+    assert rows(over_workers)[0]["speed-up"] == str(ratios.ratio(*made.cells[:2]))
     assert rows(over_workers)[0]["note"] == "more workers than cores"
     assert rows(over_rows)[1]["beats the plain library"].startswith("from 10,000,000 rows; the")
     assert len(blocks(scaling, made, Figure)) == 8
@@ -154,11 +154,11 @@ def test_the_suite_can_be_copied_back_and_each_set_of_parameters_is_shown():
 
 
 def test_an_engine_keeps_its_colour():
-    few, many = colours.looks(["spark"]), colours.looks(["mine", "yours", *made_up.ENGINES])
+    others = cell("big", kind="spark"), cell("dask", kind="class")
+    few = RunCells(results(cell("spark"))).styles
+    many = RunCells(results(*others, *map(cell, made_up.ENGINES))).styles
     assert few["spark"] == many["spark"]
-    assert (
-        len({look.colour for look in many.values()}) == len({k.marker for k in many.values()}) == 7
-    )
+    assert len({s.colour for s in many.values()}) == len({s.marker for s in many.values()}) == 7
 
 
 def test_the_terminal_summary_fits_80_columns():
@@ -170,7 +170,7 @@ def test_the_terminal_summary_fits_80_columns():
     assert lines[1:6] == [
         "late · xgboost · 2 workers     AUC           time           vs local  model",
         "  local                     0.7716  2.90 s ± 0.10                     reference",
-        "  spark                     0.7716  3.33 s ± 0.15  1.15× (1.11–1.19)  identical",
+        "  spark                     0.7716  3.33 s ± 0.15  1.14× (1.11–1.18)  identical",
         "  beam                      0.7716  4.00 s ± 0.20  1.38× (1.33–1.43)  identical",
         "  spark-ml                                                            failed",
     ]
@@ -193,6 +193,6 @@ def test_results_in_a_notebook():
 
 
 def test_a_large_run_draws_each_workloads_largest_size_and_says_so():
-    sheet = Sheet(made_up.large())
-    assert [p.title for p in sheet.drawn] == ["late · 3,000,000 rows", "delay · 3,000,000 rows"]
-    assert sheet.undrawn()[0].text.startswith("Figures are drawn for 2 of the 10 workloads")
+    cells = RunCells(made_up.large())
+    assert [p.title for p in cells.plotted] == ["late · 3,000,000 rows", "delay · 3,000,000 rows"]
+    assert cells.unplotted_note()[0].text.startswith("Figures are drawn for 2 of the 10 workloads")

@@ -26,7 +26,7 @@ def test_the_paired_gate_is_quiet_and_catches_small_slowdowns():
 def test_the_stored_gate_is_quiet_without_probes(repeats):
     trace = replay.load(HERE / "timing-noise.csv")
     alarms, double = replay.rates(
-        replay.stored_gate, [trace.apart(repeats) for _ in range(500)], [2]
+        replay.stored_gate, [trace.unpaired(repeats) for _ in range(500)], [2]
     )
     assert alarms <= 0.01
     assert double >= 0.85
@@ -34,23 +34,26 @@ def test_the_stored_gate_is_quiet_without_probes(repeats):
 
 def test_both_gates_are_quiet_on_real_cells_that_they_were_not_tuned_to():
     trace = replay.load(HERE / "real-cells.csv")
-    in_turns, apart = [trace.in_turns() for _ in range(100)], [trace.apart(5) for _ in range(300)]
+    in_turns, apart = (
+        [trace.in_turns() for _ in range(100)],
+        [trace.unpaired(5) for _ in range(300)],
+    )
     assert replay.rates(replay.each(replay.paired_gate), in_turns, [])[0] <= 0.01
     assert replay.rates(replay.stored_gate, apart, [])[0] <= 0.01
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("luck", "scatter"),
+    ("between", "scatter"),
     [
         (0.05, 0.05),
         (0, 0.2),
         (0.1, 0.01),
     ],
 )
-def test_the_paired_gate_keeps_its_rate_over_all_looks_however_processes_differ(luck, scatter):
+def test_the_paired_gate_keeps_its_rate_over_all_looks_however_processes_differ(between, scatter):
     random = np.random.default_rng(0)
     shape = 1_000, sequential.MAX_TURNS, sequential.PAIRS
-    ratios = np.exp(random.normal(0, luck, (*shape[:2], 1)) + random.normal(0, scatter, shape))
+    ratios = np.exp(random.normal(0, between, (*shape[:2], 1)) + random.normal(0, scatter, shape))
     alarms = [replay.paired_gate([1.0] * cell.size, list(cell.flat), 0.05) for cell in ratios]
     assert np.mean(alarms) <= 0.05
