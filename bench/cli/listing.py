@@ -18,9 +18,7 @@ def listing() -> None:
             for name, row in COMMON.items()
         },
     }
-    print(
-        "\n\n".join(
-            "\n".join([title, *(f"  {name:<18}{text}" for name, text in entries.items())])
-            for title, entries in sections.items()
-        )
-    )
+    lines = []
+    for title, entries in sections.items():
+        lines += ["", title, *(f"  {name:<18}{text}" for name, text in entries.items())]
+    print("\n".join(lines[1:]))

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
 from boostbench.base.config import StrictModel, as_list, validated
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.datasets.spec import DataSpec
-from boostbench.engines.job import LibraryName
+from boostbench.engines.libraries import LIBRARIES
 from boostbench.engines.libraries.params import check_common
 from boostbench.engines.registry import ENGINES
 from boostbench.engines.settings import Settings
@@ -29,7 +29,7 @@ DEFAULT = "flights"
 MAX_GRID_POINTS = 10_000
 
 
-def _size(text: Any) -> Any:
+def _parse_size(text: Any) -> Any:
     """Read 100k or 1.5M."""
     if isinstance(text, str) and (parts := re.fullmatch(r"([\d_]+\.?\d*)([kmb])", text.lower())):
         return Decimal(parts[1]) * 1000 ** ("kmb".index(parts[2]) + 1)
@@ -37,15 +37,23 @@ def _size(text: Any) -> Any:
 
 
 Count = Annotated[int, Field(ge=1)]
-Size = Annotated[int, BeforeValidator(_size), Field(ge=1)]
+Size = Annotated[int, BeforeValidator(_parse_size), Field(ge=1)]
 Listed = BeforeValidator(as_list)
 
 
-class Workload(DataSpec):
+if TYPE_CHECKING:
+    _Tables = DataSpec
+    _Library = str
+else:
+    # Each library has a key for its own parameters, or for the JSON file that has them. `params`
+    # is also named here so that it precedes them in a recorded suite.
+    _fields = dict.fromkeys(["params", *LIBRARIES], (dict[str, Any] | str, {}))
+    _Tables = create_model("_Tables", __base__=DataSpec, **_fields)
+    _Library = Literal[*LIBRARIES]
+
+
+class Workload(_Tables):
     params: dict[str, Any] = {}
-    xgboost: dict[str, Any] | str = {}
-    """The library's own parameters, or the JSON file that has them."""
-    lightgbm: dict[str, Any] | str = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     metric: str | None = None
     curves: bool = False
@@ -79,17 +87,14 @@ class Workload(DataSpec):
         return params
 
     def anchored(self, folder: Path) -> Self:
-        files = {
-            library: str(folder / given)
-            for library in ("xgboost", "lightgbm")
-            if isinstance(given := getattr(self, library), str)
-        }
+        given = {name: getattr(self, name) for name in LIBRARIES}
+        files = {name: str(folder / file) for name, file in given.items() if isinstance(file, str)}
         return super().anchored(folder).model_copy(update=files)
 
 
 class SuiteFile(StrictModel):
     engines: Annotated[list[str], Listed, Field(min_length=1)] = ["local", "beam", "spark"]
-    libraries: Annotated[list[LibraryName], Listed, Field(min_length=1)] = ["xgboost", "lightgbm"]
+    libraries: Annotated[list[_Library], Listed, Field(min_length=1)] = [*LIBRARIES]
     workers: Annotated[list[Count], Listed, Field(min_length=1)] = [2]
     threads: Count = 1
     # The fewest that give a ratio a useful interval.
@@ -140,7 +145,7 @@ class Suite(SuiteFile):
         return self.engine.get(engine) or Settings(type=engine)
 
     def table(self) -> dict[str, Any]:
-        """As a suite file would have it."""
+        """The suite as a TOML table."""
         table = self.model_dump(
             mode="json", by_alias=True, exclude_defaults=True, exclude_none=True, exclude={"name"}
         )

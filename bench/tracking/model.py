@@ -8,6 +8,7 @@ import json
 import platform
 import shutil
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,11 @@ from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType, Array, DataType
 
 from boostbench.datasets import encoding
+from boostbench.engines import libraries
 from boostbench.reports.results import Cell, Results
 from boostbench.tracking import fields, predictor
 
 FOLDER = "model"
-WRAPPERS = {"xgboost": ["pyspark", "scikit-learn"], "lightgbm": ["pyspark", "synapseml"]}
 
 
 def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
@@ -37,26 +38,23 @@ def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
         shutil.copyfile(file, artifacts / f"booster{file.suffix}")
         return
     folder, width = artifacts / FOLDER, len(workload.classes) if len(workload.classes) > 2 else 1
-    _data(folder / "data", file, results.folder / workload.encoding, width)
+    _write_data(folder / "data", file, results.folder / workload.encoding, width)
     columns = encoding.Encoding.load(results.folder / workload.encoding).columns
-    metadata: dict[str, Any] = {
-        "task": workload.task,
-        "classes": workload.classes,
-        "columns": columns,
-    }
+    metadata = {"task": workload.task, "classes": workload.classes, "columns": columns}
     if cell.point is not None:
         metadata["best"] = cell.point
-    model = Model(
-        artifact_path=FOLDER,
-        run_id=run_id,
-        signature=_signature(list(columns), list(predictor.points(file)), width),
-        metadata=metadata,
+    signature = _signature(list(columns), list(predictor.points(file)), width)
+    model = Model(artifact_path=FOLDER, run_id=run_id, signature=signature, metadata=metadata)
+    spark_packages = ["pyspark", *libraries.LIBRARIES[cell.library].spark_ml_packages]
+    packages = ["mlflow", "numpy", "pandas", "pyarrow", cell.library]
+    environment = _write_environment(
+        folder, results, packages + spark_packages if cell.pipeline else packages
     )
-    environment = _environment(folder, _requirements(results, cell), results.versions.get("python"))
-    pyfunc.add_to_model(model, _code(folder / "code"), "data", "code", **environment)
+    module = _write_code(folder / "code", cell.library)
+    pyfunc.add_to_model(model, module, "data", "code", **environment)
     if cell.pipeline:
         shutil.copytree(results.folder / cell.pipeline, folder / "sparkml")
-        if cell.library == "lightgbm":
+        if "synapseml" in spark_packages:
             _alias_synapse(folder / "code")
         model.add_flavor(
             "spark",
@@ -68,7 +66,7 @@ def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
     model.save(str(folder / "MLmodel"))
 
 
-def _data(folder: Path, model: Path, columns: Path, width: int) -> None:
+def _write_data(folder: Path, model: Path, columns: Path, width: int) -> None:
     folder.mkdir(parents=True)
     name = f"model{model.suffix}"
     shutil.copyfile(model, folder / name)
@@ -76,12 +74,13 @@ def _data(folder: Path, model: Path, columns: Path, width: int) -> None:
     (folder / predictor.ABOUT).write_text(json.dumps({"file": name, "width": width}))
 
 
-def _code(folder: Path) -> str:
+def _write_code(folder: Path, library: str) -> str:
     """Copy the code that predicts, and return the module for MLflow to import."""
     sources = {
         "__init__.py": "",
         "encoding.py": Path(encoding.__file__).read_text(encoding="utf-8"),
         "predictor.py": Path(predictor.__file__).read_text(encoding="utf-8"),
+        "standalone.py": (files(libraries) / library / "standalone.py").read_text("utf-8"),
     }
     # Named for its content, so that models of two releases can be loaded into one process.
     package = folder / f"boostbench_model_{fields.digest(''.join(sources.values()))[:8]}"
@@ -106,29 +105,18 @@ def _signature(columns: list[str], points: list[str | None], width: int) -> Mode
     return ModelSignature(inputs, Schema([ColSpec(prediction, point) for point in points]))
 
 
-def _requirements(results: Results, cell: Cell) -> list[str]:
-    names = ["mlflow", "numpy", "pandas", "pyarrow", cell.library]
-    names += WRAPPERS[cell.library] if cell.pipeline else []
-    return [f"{name}=={_version(results, name)}" for name in names]
-
-
 def _version(results: Results, name: str) -> str:
     """Return the version that the run used. It may be logged from another environment."""
     return results.versions.get(name) or version(name)
 
 
-def _environment(folder: Path, requirements: list[str], python: str | None) -> dict[str, Any]:
-    python = python or platform.python_version()
+def _write_environment(folder: Path, results: Results, packages: list[str]) -> dict[str, Any]:
+    requirements = [f"{name}=={_version(results, name)}" for name in packages]
+    python = results.versions.get("python") or platform.python_version()
     conda = [f"python={python}", "pip", {"pip": requirements}]
-    files = {
-        "conda.yaml": {"name": "mlflow-env", "channels": ["conda-forge"], "dependencies": conda},
-        "python_env.yaml": {
-            "python": python,
-            "build_dependencies": ["pip"],
-            "dependencies": ["-r requirements.txt"],
-        },
-    }
-    for name, content in files.items():
-        (folder / name).write_text(yaml.safe_dump(content))
+    conda_env = {"name": "mlflow-env", "channels": ["conda-forge"], "dependencies": conda}
+    pip = {"build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
+    (folder / "conda.yaml").write_text(yaml.safe_dump(conda_env))
+    (folder / "python_env.yaml").write_text(yaml.safe_dump({"python": python, **pip}))
     (folder / "requirements.txt").write_text("\n".join(requirements) + "\n")
     return {"conda_env": "conda.yaml", "python_env": "python_env.yaml"}

@@ -19,20 +19,6 @@ from numpy.typing import NDArray
 ABOUT, ENCODING = "about.json", "encoding.json"
 
 Array = NDArray[Any]
-Predict = Callable[[Array], Array]
-
-
-def booster(name: str, content: bytes) -> Predict:
-    """Load a model in either library's format, importing only that library."""
-    if name.endswith(".ubj"):
-        import xgboost
-
-        model = xgboost.Booster(model_file=bytearray(content))
-        return lambda features: model.inplace_predict(features, validate_features=False)
-    import lightgbm
-
-    trees = lightgbm.Booster(model_str=content.decode())
-    return lambda features: np.asarray(trees.predict(features))
 
 
 def points(file: Path) -> dict[str | None, dict[str | None, str]]:
@@ -47,7 +33,7 @@ def points(file: Path) -> dict[str | None, dict[str | None, str]]:
 
 
 class Predictor:
-    def __init__(self, encoding: Any, file: Path, width: int) -> None:
+    def __init__(self, encoding: Any, file: Path, width: int, load: Callable[[bytes], Any]) -> None:
         self.encoding, self.width, self.points = encoding, width, points(file)
         if file.suffix == ".zip":
             with ZipFile(file) as archive:
@@ -55,7 +41,7 @@ class Predictor:
         else:
             contents = {file.name: file.read_bytes()}
         # Of thousands of models, a request may need only one.
-        self.booster = cache(lambda name: booster(name, contents[name]))
+        self.booster = cache(lambda name: load(contents[name]))
 
     def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
         """Return an array as in the cell's predictions, or for a grid a column for each point."""
@@ -84,4 +70,5 @@ def _load_pyfunc(path: str) -> Predictor:
     folder = Path(path)
     about = json.loads((folder / ABOUT).read_bytes())
     encoding = import_module(".encoding", __package__).Encoding.load(folder / ENCODING)
-    return Predictor(encoding, folder / about["file"], about["width"])
+    load = import_module(".standalone", __package__).load
+    return Predictor(encoding, folder / about["file"], about["width"], load)

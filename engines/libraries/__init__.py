@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from contextlib import AbstractContextManager
 
     from numpy.typing import NDArray
@@ -38,7 +38,6 @@ LIBRARIES: dict[str, LibrarySpec] = {
     "xgboost": LibrarySpec("xgboost", "XGBoost", ".ubj", "xgboost-cpu", ("scikit-learn",)),
     "lightgbm": LibrarySpec("lightgbm", "LightGBM", ".txt", "lightgbm", ("synapseml",)),
 }
-SUFFIXES = {name: spec.suffix for name, spec in LIBRARIES.items()}
 
 
 class GlobalStats(NamedTuple):
@@ -84,8 +83,8 @@ class Model(Protocol):
 
 class Library(Protocol):
     VERSION: str
-
-    def trainer(self, data: Prepared, recipe: TrainParams, threads: int) -> Trainer: ...
+    Trainer: Callable[[Prepared, TrainParams, int], Trainer]
+    """Takes the data, the parameters and the number of threads."""
 
     def load(self, model: bytes, threads: int) -> Model: ...
 

@@ -1,4 +1,4 @@
-"""Keeps the system's scheduler from stacking one machine's ranks on one core."""
+"""Keeps the system's scheduler from putting one machine's ranks on one core."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from boostbench.engines.libraries import Network
 
 @contextmanager
 def pin_to_cores(network: Network, threads: int) -> Iterator[None]:
-    """Hold this thread, and those that it starts meanwhile, to the rank's share of the cores."""
+    """Pin this thread, and those that it starts meanwhile, to the rank's share of the cores."""
     world = len(network.addresses)
     with ExitStack() as undo:
         # OpenMP's threads outlive a fit, and would keep this rank's cores when they serve another.

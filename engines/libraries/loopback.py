@@ -1,4 +1,4 @@
-"""Closes to other hosts the ports that a library opens on every interface.
+"""Restricts to loopback the ports that a library opens on every interface.
 
 This imports nothing of boostbench, because it is also pickled whole for Spark's workers.
 """

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import Prepared
+from boostbench.engines.libraries.param_schema import Objective, ParamSchema
 from boostbench.errors import InputError
 
 # Weights below this are small enough to be what stops a library from splitting.
@@ -13,7 +14,7 @@ _SAMPLE_ROWS = 1_000_000
 _GROUP_SAMPLE_ROWS = 1_000
 
 
-class Weights:
+class WeightScale:
     def __init__(self, data: Prepared) -> None:
         rows = data.parts["train"].rows
         spans = [g.spans["train"] for g in data.groups if not g.skipped] or [(0, rows)]
@@ -23,38 +24,33 @@ class Weights:
         each = np.split(weight, np.cumsum([len(pick) for pick in picks])[:-1])
         # All groups get the same parameters, and a high floor does more harm than a low one.
         self.typical = min((_typical(w[w > 0]) for w in each if w.any()), default=1.0)
-        self._total = self.typical * rows / len(spans)
-        self._variance = float(label.var())
-
-    def check(self, library: str, in_label_units: bool) -> None:
-        """Refuse weights at which a library's fixed limits would decide the trees."""
-        variance = self._variance if in_label_units else 1.0
-        if library == "xgboost":
-            limit = "XGBoost makes no split that gains less than 1e-6"
-            # Either a row's gain or the whole table's has to stand clear of that.
-            lost = self.typical * variance < 4e-7 and self._total * variance < 0.01
-            small = lost and self.typical < SMALL
-            # It squares sums of gradients in single precision.
-            large = self._total * variance**0.5 > 1e18 and self.typical > 1
-        else:
-            limit = "LightGBM adds 1e-15 to each sum of hessians"
-            small, large = self.typical < 1e-13, self._total * variance**0.5 > 1e36
-        if small or large:
-            cause = f"too small: {limit}" if small else "too large: their sums overflow"
-            raise InputError(
-                f"weights of about {self.typical:.2g} are {cause}. "
-                f"Multiply the weight column by {1 / self.typical:.0e}."
-            )
+        self.total = self.typical * rows / len(spans)
+        self.variance = float(label.var())
 
 
-_last: list[tuple[Prepared, Weights]] = []
+_last: list[tuple[Prepared, WeightScale]] = []
 
 
-def weights_of(data: Prepared) -> Weights:
-    """Remembers the last table, since each of a grid's thousands of points asks."""
+def weight_scale(data: Prepared) -> WeightScale:
+    """Cached for the last table, since each of a grid's thousands of points needs it."""
     if not _last or _last[0][0] is not data:
-        _last[:] = [(data, Weights(data))]
+        _last[:] = [(data, WeightScale(data))]
     return _last[0][1]
+
+
+def check_weights(schema: ParamSchema, data: Prepared, objective: Objective) -> None:
+    """Refuse weights at which a library's fixed limits would decide the trees."""
+    scale = weight_scale(data)
+    in_label_units = objective.link == "identity" and objective.by_sums
+    variance = scale.variance if in_label_units else 1.0
+    small, large = schema.weight_limits(scale.typical, scale.total, variance)
+    if (small := small and scale.typical < SMALL) or large:
+        limit = f"{schema.title} {schema.small_weight_limit}"
+        cause = f"too small: {limit}" if small else "too large: their sums overflow"
+        raise InputError(
+            f"weights of about {scale.typical:.2g} are {cause}. "
+            f"Multiply the weight column by {1 / scale.typical:.0e}."
+        )
 
 
 def _sample(start: int, stop: int, most: int) -> NDArray[np.int64]:

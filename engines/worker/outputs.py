@@ -1,4 +1,4 @@
-"""How models and predictions lie in staging. Workers write them, and the harness reads them."""
+"""The layout of models and predictions in staging. Workers write them, the harness reads them."""
 
 import io
 import zipfile
@@ -11,23 +11,23 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from boostbench.engines.job import Job
-from boostbench.engines.libraries import SUFFIXES
+from boostbench.engines.libraries import LIBRARIES
 from boostbench.engines.worker.staging import Staging, join
 
 
-def model_name(job: Job) -> str:
-    return f"models/model{SUFFIXES[job.library]}"
+def _model_name(job: Job) -> str:
+    return f"models/model{LIBRARIES[job.library].suffix}"
 
 
 def model_uri(job: Job) -> str:
-    return join(job.staging, model_name(job))
+    return join(job.staging, _model_name(job))
 
 
 def put_models(job: Job, worker: int, models: Iterable[tuple[int, bytes]]) -> None:
-    """Leave a job's one model, or one worker's many, given with their numbers."""
+    """Store a job's one model, or one worker's many, given with their numbers."""
     if not job.many:
         [(_, model)] = models
-        return Staging(job.staging).put(model_name(job), model)
+        return Staging(job.staging).put(_model_name(job), model)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for number, model in models:
@@ -36,10 +36,10 @@ def put_models(job: Job, worker: int, models: Iterable[tuple[int, bytes]]) -> No
 
 
 def get_models(job: Job, worker: int | None = None) -> Iterator[tuple[int, bytes]]:
-    """The models that one worker left, or all of them."""
+    """The models that one worker stored, or all of them."""
     staging = Staging(job.staging)
     if not job.many:
-        yield 0, staging.get(model_name(job))
+        yield 0, staging.get(_model_name(job))
         return
     for name in staging.names("models") if worker is None else [f"models/{worker}.zip"]:
         with zipfile.ZipFile(io.BytesIO(staging.get(name))) as archive:

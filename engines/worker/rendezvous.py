@@ -1,11 +1,10 @@
-"""Ranks meet through staging, and leave with each other's addresses and one common sample."""
+"""Ranks exchange their addresses and their shares of the bin sample, through staging."""
 
 import contextlib
 import json
 import os
 import socket
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,15 +19,6 @@ from boostbench.engines.libraries import GlobalStats
 from boostbench.engines.worker.staging import Staging
 
 
-@dataclass(frozen=True)
-class RankInfo:
-    """What one rank brings."""
-
-    address: str
-    sample: Rows
-    totals: list[float]
-
-
 def own_host(job: Job) -> str:
     """The address at which peers can reach this worker."""
     if job.loopback:
@@ -36,7 +26,7 @@ def own_host(job: Job) -> str:
     if named := os.environ.get("BOOSTBENCH_HOST") or os.environ.get("SPARK_LOCAL_IP"):
         return socket.gethostbyname(named)
     up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
-    outward = [
+    external = [
         address.address
         for name, addresses in psutil.net_if_addrs().items()
         for address in addresses
@@ -46,62 +36,58 @@ def own_host(job: Job) -> str:
     ]
     # The first interface may be a bridge for containers. A cluster knows a host by its name.
     with contextlib.suppress(OSError):
-        if (known := socket.gethostbyname(socket.gethostname())) in outward:
+        if (known := socket.gethostbyname(socket.gethostname())) in external:
             return known
-    return outward[0] if outward else "127.0.0.1"
+    return external[0] if external else "127.0.0.1"
 
 
-def bin_sample_rows(rows: Rows, span: range, of: int, size: int) -> Rows:
-    """Those of `rows` that belong to the common sample, which no sharding can change."""
-    if of <= size:
+def bin_sample_rows(rows: Rows, span: range, total: int, size: int) -> Rows:
+    """Those of `rows` that belong to the bin sample, which is the same for any sharding."""
+    if total <= size:
         return rows
-    chosen = np.sort(np.random.default_rng(0).choice(of, size, replace=False))
+    chosen = np.sort(np.random.default_rng(0).choice(total, size, replace=False))
     return rows.take(chosen[(chosen >= span.start) & (chosen < span.stop)] - span.start)
 
 
 def totals(data: Prepared, rows: Rows) -> list[float]:
     """Sums that give the start score: each class's weight, or the weight and weighted label."""
-    if data.task != "regression":
+    if data.kind.classifies:
         return np.bincount(rows.label.astype(np.intp), rows.weight, len(data.classes)).tolist()
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight.astype(np.float64)
     return [float(weight.sum()), float((weight * rows.label).sum())]
 
 
-def exchange(job: Job, rank: int, offer: RankInfo) -> tuple[list[str], GlobalStats]:
-    """Return every rank's address, and the same overview of the training rows as they get."""
-    rows = job.data.parts["train"].rows
+def exchange(job: Job, rank: int, address: str, own: GlobalStats) -> tuple[list[str], GlobalStats]:
+    """Return every rank's address, and the ranks' `own` samples and totals combined."""
     if job.workers == 1:
-        return [offer.address], GlobalStats(rows, offer.sample, offer.totals)
+        return [address], own
     staging = Staging(job.staging)
     if f"meet/{rank}" in staging.names("meet"):
         raise RuntimeError(
             f"Rank {rank} was started twice, so its first attempt was lost. "
-            "A collective cannot take it back in."
+            "Distributed training cannot recover from that; run the job again."
         )
-    batch = _packed(offer.sample).replace_schema_metadata(
-        {"offer": json.dumps([offer.address, offer.totals])}
-    )
+    info = json.dumps([address, own.totals])
+    batch = _pack(own.sample).replace_schema_metadata({"info": info})
     content = pa.BufferOutputStream()
     with pa.ipc.new_stream(content, batch.schema) as stream:
         stream.write(batch)
     staging.put(f"meet/{rank}", memoryview(content.getvalue()))
-    _await_all(job, staging)
-    batches = [
-        pa.ipc.open_stream(staging.get(f"meet/{peer}")).read_next_batch()
-        for peer in range(job.workers)
-    ]
-    addresses, sums = zip(*(json.loads(b.schema.metadata[b"offer"]) for b in batches), strict=True)
-    return list(addresses), GlobalStats(rows, _unpacked(batches), np.sum(sums, axis=0).tolist())
+    _wait_for_all(job, staging)
+    streams = (pa.ipc.open_stream(staging.get(f"meet/{peer}")) for peer in range(job.workers))
+    batches = [stream.read_next_batch() for stream in streams]
+    addresses, sums = zip(*(json.loads(b.schema.metadata[b"info"]) for b in batches), strict=True)
+    return list(addresses), GlobalStats(own.rows, _unpack(batches), np.sum(sums, axis=0).tolist())
 
 
-def _packed(rows: Rows) -> pa.RecordBatch:
-    """Row by row, as the features lie in memory."""
+def _pack(rows: Rows) -> pa.RecordBatch:
+    """Row by row, as the features are stored in memory."""
     features = pa.FixedSizeListArray.from_arrays(rows.features.ravel(), rows.features.shape[1])
     weight = {} if rows.weight is None else {"weight": rows.weight}
     return pa.record_batch({"features": features, "label": rows.label, "row": rows.row, **weight})
 
 
-def _unpacked(batches: list[pa.RecordBatch]) -> Rows:
+def _unpack(batches: list[pa.RecordBatch]) -> Rows:
     def joined(name: str) -> NDArray[Any]:
         return np.concatenate([batch[name] for batch in batches])
 
@@ -111,16 +97,16 @@ def _unpacked(batches: list[pa.RecordBatch]) -> Rows:
     return Rows(features.reshape(len(row), -1), joined("label"), weight, row)
 
 
-def _await_all(job: Job, staging: Staging) -> None:
+def _wait_for_all(job: Job, staging: Staging) -> None:
     began = time.monotonic()
     while (arrived := len(staging.names("meet"))) < job.workers:
         waited = time.monotonic() - began
         if staging.names("errors"):
-            raise RuntimeError("Another rank failed before all had met.")
+            raise RuntimeError("Another rank failed during the rendezvous.")
         if waited > job.deadline:
             raise TimeoutError(
                 f"Only {arrived} of {job.workers} ranks arrived within {job.deadline:g} s. "
                 f"The engine has to run {job.workers} at once, each in a process of its own."
             )
-        # Looking less often as time passes adds 2% to the wait, and spares an object store.
+        # Polling less often as time passes adds 2% to the wait, and spares an object store.
         time.sleep(min(0.001 + waited / 50, 1))

@@ -1,12 +1,12 @@
-"""The place where ranks meet and leave what they made: a folder, or a prefix in an object store.
+"""Storage that all ranks and the harness share: a folder, or a prefix in an object store.
 
 One fit uses these names:
 
-    meet/RANK           a rank's address, and its share of the common sample
+    meet/RANK           a rank's address, and its share of the bin sample
     errors/RANK         why a rank failed
-    reports/TASK-RANK   that a rank finished, and what it measured
+    reports/STEP-RANK   that a rank finished, and what it measured
     counts/NUMBER       the rows and trees of one of a stock recipe's models
-    models/             `model.ubj` or `model.txt`, or one zip for each worker's many models
+    models/             one model file, or one zip for each worker's many models
     predictions/        Parquet: `row`, `prediction` and the model's number, `unit`
     pipeline/           a fitted Spark ML pipeline
 """
@@ -54,13 +54,13 @@ class Staging:
 
     @contextlib.contextmanager
     def writing(self, name: str) -> Iterator[str]:
-        """Yield a path to write, which then appears whole or not at all, however often it is."""
+        """Yield a path to write to. The file then appears atomically, also on a repeated write."""
         path = f"{self.root}/{name}"
         # Object stores do that by themselves, and have no folders.
         if self.files.type_name in ("s3", "gcs", "abfs"):
             yield path
             return
-        # Drafts lie apart, since listing a folder fails if a file leaves it meanwhile.
+        # In a folder of their own, since listing a folder fails if a file leaves it meanwhile.
         for folder in (path.rpartition("/")[0], f"{self.root}/.drafts"):
             self.files.create_dir(folder)
         yield (draft := f"{self.root}/.drafts/{uuid.uuid4().hex}")
@@ -81,7 +81,7 @@ class Staging:
         return self._transfer(self._names, folder, recursive)
 
     def clear(self) -> None:
-        """Tidy up if that can be done. No result depends on it."""
+        """Delete everything, and ignore failures: no result depends on it."""
         with contextlib.suppress(OSError):
             self._transfer(self._clear, clean_up=True)
 

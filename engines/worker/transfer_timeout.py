@@ -21,7 +21,7 @@ T = TypeVar("T")
 CLEAN_UP_SECONDS = 2
 
 
-class _Worker:
+class _TransferProcess:
     def __init__(self, seconds: float) -> None:
         self._seconds, self._stalled = seconds, False
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
@@ -59,24 +59,24 @@ class _Worker:
             pipe.close()
 
 
-_worker: ContextVar[_Worker | None] = ContextVar("transfers", default=None)
+_current: ContextVar[_TransferProcess | None] = ContextVar("transfers", default=None)
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
     """In this block, a transfer that takes longer raises `TimeoutError`."""
-    token = _worker.set(worker := _Worker(seconds))
+    token = _current.set(process := _TransferProcess(seconds))
     try:
         yield
     finally:
-        _worker.reset(token)
-        worker.stop()
+        _current.reset(token)
+        process.stop()
 
 
 def run(function: Callable[..., T], *arguments: Any, clean_up: bool = False) -> T:
     """Call a function that can be pickled, within the time limit if there is one."""
-    worker = _worker.get()
-    return worker.call(function, arguments, clean_up) if worker else function(*arguments)
+    process = _current.get()
+    return process.call(function, arguments, clean_up) if process else function(*arguments)
 
 
 def _start() -> tuple[subprocess.Popen[bytes], Connection]:

@@ -1,4 +1,4 @@
-"""What one task took of its worker. What cannot be told apart from other work is unknown."""
+"""One step's CPU time and peak memory. They are None where other work shares the process."""
 
 import re
 import time
@@ -16,7 +16,7 @@ class Usage:
     cpu: float | None = None
     peak_memory: int | None = None
     shared: bool = False
-    """Whether another task ran in this process meanwhile."""
+    """Whether another step ran in this process meanwhile."""
 
 
 _running: list[Usage] = []
@@ -27,14 +27,14 @@ def measured() -> Iterator[Usage]:
     _running.append(usage := Usage())
     for each in list(_running):
         each.shared |= len(_running) > 1
-    fresh, began = _forget_peak(), time.process_time()
+    was_reset, began = _reset_peak(), time.process_time()
     try:
         yield usage
     finally:
         _running.remove(usage)
     if not usage.shared:
         usage.cpu = time.process_time() - began
-        usage.peak_memory = _peak() if fresh else None
+        usage.peak_memory = _peak() if was_reset else None
 
 
 def total(amounts: list[Amount | None]) -> Amount | None:
@@ -42,8 +42,8 @@ def total(amounts: list[Amount | None]) -> Amount | None:
     return sum(known) if known and len(known) == len(amounts) else None
 
 
-def _forget_peak() -> bool:
-    """A worker that is used again remembers earlier tasks' peaks. Only Linux lets it forget."""
+def _reset_peak() -> bool:
+    """A reused worker still has the peak of earlier steps. Only Linux can reset it."""
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
         return True

@@ -101,14 +101,14 @@ def test_the_gap_on_categories_comes_from_lightgbms_penalty():
     np.testing.assert_allclose(predict(job, 2), predict(job), rtol=1e-6, atol=1e-6)
 
 
-def test_a_lone_rank_gives_up_by_the_deadline_and_counts_those_that_came():
+def test_a_lone_rank_times_out_and_says_how_many_arrived():
     job = with_workers(job_for(tables.tiny(), "lightgbm", target="y"), 3, deadline=0.1)
     with pytest.raises(TimeoutError, match="Only 1 of 3 ranks arrived"):
         steps.run_step(steps.fit_distributed, job, 1)
     assert steps.first_error(job).startswith("Rank 1: TimeoutError")
 
 
-def test_a_repeated_task_changes_nothing():
+def test_a_repeated_step_changes_nothing():
     job = job_for(tables.tiny(), "xgboost", target="y", params={"rounds": 2})
     steps.run_step(steps.fit_distributed, job, 0)
     first = steps.reports(job, steps.fit_distributed)

@@ -5,7 +5,7 @@ import random
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import lightgbm as lgb
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from boostbench.datasets.prepared.reader import Matrix, Rows
 from boostbench.datasets.prepared.schema import Prepared
+from boostbench.datasets.tasks import TASKS
 from boostbench.engines.job import TrainParams
 from boostbench.engines.libraries import GlobalStats, Network
-from boostbench.engines.libraries.native import LIGHTGBM
+from boostbench.engines.libraries.lightgbm.params import Schema
 from boostbench.engines.libraries.staged_predict import staged_predict
 
 VERSION = lgb.__version__
@@ -33,8 +34,8 @@ class Model:
     def trees(self) -> int:
         return self._booster.num_trees()
 
-    def predict(self, features: Matrix, **how: Any) -> NDArray[Any]:
-        return np.asarray(self._booster.predict(features, num_threads=self._threads, **how))
+    def predict(self, features: Matrix, **options: Any) -> NDArray[Any]:
+        return np.asarray(self._booster.predict(features, num_threads=self._threads, **options))
 
     def stages(self, features: Matrix) -> Iterator[NDArray[Any]]:
         lines = [line.partition("=") for line in self._booster.model_to_string().splitlines()]
@@ -46,7 +47,7 @@ class Model:
                 features, pred_leaf=True, start_iteration=a, num_iteration=b - a
             ),
             [np.array(value.split(), float) for key, _, value in lines if key == "leaf_value"],
-            LIGHTGBM.objectives[objective].link,
+            Schema.objectives[objective].link,
         )
 
     def dump(self) -> bytes:
@@ -63,23 +64,22 @@ class Trainer:
     @contextmanager
     def address(self, host: str, rank: int, world: int) -> Iterator[str]:
         # LightGBM has to bind the port itself. Holding it until then keeps other jobs off it.
-        with socket.socket() as self._held:
+        with socket.socket() as self._reserved:
             for port in random.SystemRandom().sample(PORTS, 100):
-                try:
-                    self._held.bind(("", port))
+                with suppress(OSError):
+                    self._reserved.bind(("", port))
                     break
-                except OSError:
-                    continue
             else:
                 raise OSError(f"No port from {PORTS.start} to {PORTS.stop} is free.")
             yield f"{host}:{port}"
 
     def bin(self, train: Rows, valid: Rows | None, stats: GlobalStats) -> None:
-        self._start = start_score(self._params, stats.totals)
+        self._start = _start_score(self._params, stats.totals)
         if self._start is not None:
             self._params["boost_from_average"] = False
-        if self._params["objective"] in ("poisson", "tweedie"):
-            _lift_a_zero(train)
+        if self._params["objective"] in ("poisson", "tweedie") and not train.label.any():
+            # LightGBM refuses a rank or a group whose counts are all 0. This acts as 0.
+            train.label[0] = 1e-30
         bins = None if stats.sample is train else self._dataset(stats.sample, None)
         self._train = self._dataset(train, bins)
         self._valid = [] if valid is None else [self._dataset(valid, self._train)]
@@ -95,10 +95,9 @@ class Trainer:
             callbacks=[lgb.early_stopping(patience, True, verbose=False)] if patience else [],
             keep_training_booster=True,
         )
-        # Given a machine list that it cannot use, LightGBM trains alone and says nothing.
-        if network and f"[num_machines: {len(network.addresses)}]" not in booster.model_to_string(
-            1
-        ):
+        # Given a machine list that it cannot use, LightGBM trains alone without a warning.
+        world = len(network.addresses) if network else 1
+        if network and f"[num_machines: {world}]" not in booster.model_to_string(1):
             raise RuntimeError("LightGBM did not join its peers.")
         booster.free_network()
         if self._start is not None:
@@ -122,8 +121,8 @@ class Trainer:
         ).construct()
 
     def _join(self, network: Network) -> dict[str, Any]:
-        self._held.close()
-        # A rank that calls a higher one before that listens sleeps for 0.2 s. Let it go first.
+        self._reserved.close()
+        # A rank sleeps for 0.2 s if a higher one is not listening yet, so the last starts first.
         time.sleep(0.01 * (network.rank < len(network.addresses) - 1))
         return {
             "tree_learner": "data",
@@ -133,27 +132,17 @@ class Trainer:
         }
 
 
-def _lift_a_zero(rows: Rows) -> None:
-    """LightGBM refuses a rank or a group whose counts are all 0. This is as good as 0."""
-    if not rows.label.any():
-        rows.label[0] = 1e-30
-
-
-def start_score(params: dict[str, Any], totals: list[float]) -> float | None:
+def _start_score(params: dict[str, Any], totals: list[float]) -> float | None:
     """For regression, where LightGBM would take the plain mean of the ranks' own start scores."""
-    objective = LIGHTGBM.objectives[params["objective"]]
-    # These rescale or refit the first tree, which then cannot carry the score.
-    rescaled = params.get("boosting") in ("dart", "rf") or params.get("linear_tree")
-    if objective.task != "regression" or not objective.by_sums or rescaled:
+    objective = Schema.objectives[params["objective"]]
+    if TASKS[objective.task].classifies or not objective.by_sums:
         return None
-    if not params.get("boost_from_average", True):
+    # A first tree that is rescaled or refitted cannot carry the score.
+    if not Schema.has_plain_trees(params) or not params.get("boost_from_average", True):
         return None
-    # Rounded, so that the order in which ranks were summed leaves no trace.
+    # Rounded, so that the order in which ranks were summed has no effect.
     mean = float(np.float32(totals[1] / totals[0]))
     return math.log(max(mean, 1e-15)) if objective.link == "exp" else mean
-
-
-trainer = Trainer
 
 
 def load(model: bytes, threads: int) -> Model:

@@ -30,7 +30,7 @@ class Ensemble:
 
 
 def _tree(block: str) -> Tree:
-    """LightGBM numbers splits and leaves apart. Here the leaves follow the splits."""
+    """LightGBM numbers splits and leaves separately. Here the leaves follow the splits."""
     fields = dict(line.partition("=")[::2] for line in block.partition("\n\n")[0].splitlines())
     columns = [int(word) for word in fields["split_feature"].split()]
     splits, leaves = len(columns), [LEAF] * (len(columns) + 1)

@@ -18,8 +18,8 @@ from boostbench.engines.job import TrainParams
 from boostbench.engines.libraries import GlobalStats, Network
 from boostbench.engines.libraries.affinity import pin_to_cores
 from boostbench.engines.libraries.loopback import restricted
-from boostbench.engines.libraries.native import XGBOOST
 from boostbench.engines.libraries.staged_predict import staged_predict
+from boostbench.engines.libraries.xgboost.params import Schema
 
 VERSION = xgb.__version__
 
@@ -39,16 +39,14 @@ class Model:
     def stages(self, features: Matrix) -> Iterator[NDArray[Any]]:
         booster = self._booster
         rows = xgb.DMatrix(features, feature_types=booster.feature_types, enable_categorical=True)
-        trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
-            "trees"
-        ]
+        model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
         return staged_predict(
             booster[:1].predict(rows, output_margin=True, validate_features=False),
             booster.num_boosted_rounds(),
             lambda a, b: booster[a:b].predict(rows, pred_leaf=True, validate_features=False),
             # A leaf keeps its output where a split keeps its threshold.
-            [np.array(tree["split_conditions"]) for tree in trees],
-            XGBOOST.objectives[self._learner()["objective"]["name"]].link,
+            [np.array(tree["split_conditions"]) for tree in model["trees"]],
+            Schema.objectives[self._learner()["objective"]["name"]].link,
         )
 
     def dump(self) -> bytes:
@@ -81,11 +79,11 @@ class Trainer:
         bins = None
         if stats.sample is not train:
             if len(stats.sample) < stats.rows:
-                _groom(stats.sample, self._data)
+                _prepare_bin_sample(stats.sample, self._data)
             bins = self._matrix(stats.sample, None)
         self._train = self._matrix(train, bins)
         self._valid = [] if valid is None else [(self._matrix(valid, self._train), "valid")]
-        self._params = with_start(self._params, self._data, stats.totals)
+        self._params = _with_base_score(self._params, self._data, stats.totals)
 
     def boost(self, network: Network | None) -> Model:
         with nullcontext() if network is None else _join(network, self._params["nthread"]):
@@ -113,12 +111,12 @@ class Trainer:
         )
 
 
-def _groom(sample: Rows, data: Prepared) -> None:
+def _prepare_bin_sample(sample: Rows, data: Prepared) -> None:
     """Change, in place, a sample that serves only to make bins."""
     # XGBoost makes bins up to the largest code that it sees, and a sample can miss it.
     for index in data.categorical:
         sample.features[0, index] = (data.features[index].levels or 1) - 1
-    # It sketches each column apart, and a sorted one in less than half the time.
+    # It sketches each column separately, and a sorted one in less than half the time.
     if sample.weight is None:
         sample.features.sort(axis=0)
 
@@ -128,20 +126,20 @@ def feature_types(data: Prepared) -> list[str] | None:
     return types if "c" in types else None
 
 
-def with_start(params: dict[str, Any], data: Prepared, totals: list[float]) -> dict[str, Any]:
+def _with_base_score(params: dict[str, Any], data: Prepared, totals: list[float]) -> dict[str, Any]:
     """Fix the start score, which XGBoost would sum over the ranks in single precision.
 
-    XGBoost works it out itself, from a few weighted rows that stand for all the training rows.
+    XGBoost computes it, from a few weighted rows that represent all the training rows.
     """
-    objective = XGBOOST.objectives[params["objective"]]
+    objective = Schema.objectives[params["objective"]]
     if "base_score" in params or not objective.by_sums:
         return params
-    if data.task == "regression":
+    if data.kind.classifies:
+        label, weight = np.arange(len(totals)), totals
+    else:
         # The logarithm of counts that are all 0 would make every prediction NaN.
         least = 1e-6 if objective.link == "exp" else -np.inf
         label, weight = np.array([max(totals[1] / totals[0], least)]), None
-    else:
-        label, weight = np.arange(len(totals)), totals
     rows = xgb.DMatrix(np.zeros((len(label), 1)), label, weight=weight, nthread=1)
     needed = ("objective", "num_class", "scale_pos_weight", "tweedie_variance_power")
     booster = xgb.Booster({k: params[k] for k in needed if k in params} | {"nthread": 1}, [rows])
@@ -154,21 +152,18 @@ def with_start(params: dict[str, Any], data: Prepared, totals: list[float]) -> d
 def _join(network: Network, threads: int) -> Iterator[None]:
     tracker, task = json.loads(network.addresses[0]), f"{network.rank:06d}"
     communicator = CommunicatorContext(**tracker, dmlc_task_id=task)
-    # Each rank listens on every interface throughout the fit, and has no setting against it.
+    # Each rank listens on every interface throughout the fit, and has no setting to prevent it.
     joined = restricted(communicator) if network.loopback else communicator
-    # XGBoost hands each exchange to a thread of its own, thousands of times a second. Left alone,
-    # Linux lets that thread cut in on a rank that is working, while another core idles.
+    # XGBoost hands each exchange to a thread of its own, thousands of times a second. By default,
+    # Linux lets that thread preempt a rank that is working, while another core idles.
     with pin_to_cores(network, threads), joined:
         yield
 
 
 def _best(booster: xgb.Booster) -> xgb.Booster:
-    """Drop the rounds that early stopping waited through."""
+    """Drop the rounds after the best one."""
     best = booster.attr("best_iteration")
     return booster if best is None else booster[: int(best) + 1]
-
-
-trainer = Trainer
 
 
 def load(model: bytes, threads: int) -> Model:

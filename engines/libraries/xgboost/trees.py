@@ -53,7 +53,7 @@ def _learning_rate(trees: list[dict[str, Any]], l2: float) -> float | None:
 def _rates(tree: dict[str, Any], l2: float) -> Iterator[float]:
     """Solve each split into two leaves for the rate: it scales the leaves, but not the gain.
 
-    A leaf that was clipped by a constraint, or refitted to a quantile, gives a stray value.
+    A leaf that was clipped by a constraint, or refitted to a quantile, gives an outlier.
     """
     left, right = tree["left_children"], tree["right_children"]
 

@@ -8,6 +8,8 @@ import pytest
 from boostbench import api
 from boostbench.conformance import tables
 from boostbench.engines.driver.distributed import check_distributable
+from boostbench.engines.libraries.common_params import COMMON
+from boostbench.engines.libraries.params import SCHEMAS
 from boostbench.engines.worker.trial_fit import check_params_by_training
 from boostbench.errors import InputError, Unsupported
 from boostbench.suite import workload as work
@@ -34,6 +36,21 @@ def test_the_librarys_own_names_win_under_any_alias(library, alias):
     )
     assert (made.params["learning_rate"], made.rounds) == (0.25, 3)
     assert alias not in made.params
+
+
+def test_lightgbms_private_table_of_aliases_is_still_readable():
+    aliases = SCHEMAS["lightgbm"].aliases()
+    assert aliases["sub_row"] == aliases["bagging_fraction"] == "bagging_fraction"
+
+
+@pytest.mark.parametrize("library", SCHEMAS)
+def test_a_schema_refers_to_parameters_by_their_main_names(library):
+    schema = SCHEMAS[library]
+    # XGBoost has no parameter for the size of the bin sample.
+    names = {schema.name(name) for name in COMMON} - {"bin_sample"}
+    names |= {schema.booster, schema.metric, *schema.fixed, *schema.weighted}
+    names |= {*schema.managed, *schema.refused.keys() - schema.ignored, *schema.serial}
+    assert names <= set(schema.aliases().values())
 
 
 @pytest.mark.parametrize(
@@ -164,7 +181,7 @@ def test_what_the_harness_sets_is_refused_in_a_table_and_left_out_of_a_dump(libr
     assert dumped == job(library, **{library: as_file({})}).params
 
 
-def test_the_library_judges_a_grids_later_points_too():
+def test_the_library_validates_a_grids_later_points_too():
     goss = job("lightgbm", lightgbm={"data_sample_strategy": "goss"})
     [first] = goss.recipes
     bagged = first.params | {"bagging_fraction": 0.5, "bagging_freq": 1}

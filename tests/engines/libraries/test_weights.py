@@ -1,4 +1,4 @@
-"""Only the ratios between weights say anything about the data."""
+"""Only the ratios between weights affect the model."""
 
 import json
 from pathlib import Path

@@ -23,14 +23,14 @@ def prepared(rows, files=(), groups=()):
 
 
 @given(st.integers(0, 10**9), st.integers(1, 64))
-def test_shares_cover_the_rows_evenly(rows, world):
+def test_shards_cover_the_rows_evenly(rows, world):
     shares = [shard(rows, rank, world) for rank in range(world)]
     assert [0, *(s.stop for s in shares)] == [*(s.start for s in shares), rows]
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
 @given(st.integers(1, 500), st.integers(1, 7), st.integers(1, 600))
-def test_the_common_sample_does_not_depend_on_the_sharding(count, world, size):
+def test_the_bin_sample_does_not_depend_on_the_sharding(count, world, size):
     rows = Rows(np.zeros((count, 1), "f"), np.zeros(count, "f"), None, np.arange(count))
     spans = [shard(count, rank, world) for rank in range(world)]
     drawn = [
@@ -59,7 +59,7 @@ def test_any_range_is_read_across_files_and_row_groups(sizes, group, data):
 
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=40), st.integers(1, 5))
-def test_many_models_are_dealt_once_each_and_evenly(sizes, workers):
+def test_many_models_are_assigned_once_each_and_evenly(sizes, workers):
     ends = np.cumsum(sizes).tolist()
     groups = [
         Group(name=str(end), spans={"train": (end - n, end)})

@@ -6,7 +6,7 @@ from boostbench.engines.worker import usage
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="elsewhere the peak is unknown")
-def test_a_task_has_its_own_peak_and_not_an_earlier_one():
+def test_a_step_has_its_own_peak_and_not_an_earlier_one():
     with usage.measured() as large:
         np.ones(200_000_000, np.uint8)
     with usage.measured() as small:
@@ -14,7 +14,7 @@ def test_a_task_has_its_own_peak_and_not_an_earlier_one():
     assert large.peak_memory - small.peak_memory > 150e6
 
 
-def test_tasks_that_share_a_process_have_no_figures():
+def test_steps_that_share_a_process_have_no_figures():
     with usage.measured() as first, usage.measured() as second:
         pass
     assert [first.cpu, first.peak_memory, second.cpu, second.peak_memory] == [None] * 4
