@@ -11,10 +11,10 @@ from boostbench.engines.driver.upload import upload_dataset
 from boostbench.engines.job import Job, LibraryName
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.errors import InputError, suggest
-from boostbench.measure import run as harness
+from boostbench.measure.run import run_suite
 from boostbench.reports.results import Results
-from boostbench.suite import schema as suites
-from boostbench.suite import workload as work
+from boostbench.suite import schema
+from boostbench.suite.workload import prepared, recipes
 
 
 def run(
@@ -45,24 +45,22 @@ def run(
     if spark is None:
         if staging is not None:
             raise InputError("`staging` goes with `spark`. Other engines have theirs in the suite.")
-        return harness.run_suite(
-            resolved, folder, resume=resume, inferred=data is not None, quiet=quiet
-        )
+        return run_suite(resolved, folder, resume=resume, inferred=data is not None, quiet=quiet)
     from boostbench.suite.spark_session import bind_session
 
     with bind_session(resolved, spark, frame, staging) as resolved:
-        return harness.run_suite(resolved, folder, resume=resume, quiet=quiet)
+        return run_suite(resolved, folder, resume=resume, quiet=quiet)
 
 
-def resolve(suite: str | Path | None, **options: Any) -> suites.Suite:
+def resolve(suite: str | Path | None, **options: Any) -> schema.Suite:
     given = {key: value for key, value in options.items() if value is not None}
-    known = [*suites.SuiteFile.model_fields, *suites.Workload.model_fields]
+    known = [*schema.SuiteFile.model_fields, *schema.Workload.model_fields]
     for key in given.keys() - known:
         raise InputError(f'no option "{key}". {suggest(key, known)}')
-    overall = {k: v for k, v in given.items() if k in suites.SuiteFile.model_fields or k == "rows"}
+    overall = {k: v for k, v in given.items() if k in schema.SuiteFile.model_fields or k == "rows"}
     workload = {key: value for key, value in given.items() if key not in overall}
     if not workload:
-        return suites.load(suite, **overall)
+        return schema.load(suite, **overall)
     if suite is not None:
         raise InputError(f"`{next(iter(workload))}` goes in the suite, or in place of one.")
     if not {"data", "target"} <= workload.keys():
@@ -73,7 +71,7 @@ def resolve(suite: str | Path | None, **options: Any) -> suites.Suite:
     name = Path(urlsplit(str(source)).path).name.partition(".")[0] if on_disk else "table"
     name = name if name.strip("*") else "table"
     table = {"workloads": {name: workload}}
-    return suites.build(table, name=name, source="run", folder=Path.cwd(), **overall)
+    return schema.build(table, name=name, source="run", folder=Path.cwd(), **overall)
 
 
 def training_job(
@@ -91,16 +89,16 @@ def training_job(
     if spec.group_by or spec.grid:
         raise InputError("A training job is one model, so it takes no `group_by` or `grid`.")
     location = str(staging) if "://" in str(staging) else str(Path(staging).absolute())
-    prepared = work.prepared(spec)
-    recipes = work.recipes(spec, prepared, library)
-    shared = upload_dataset(prepared, location, f"data/{prepared.fingerprint}")
-    # With the model, not the rows: tables with other levels can have the same fingerprint.
+    table = prepared(spec)
+    params = recipes(spec, table, library)
+    shared = upload_dataset(table, location, f"data/{table.fingerprint}")
+    # Stored with the model, not the rows: tables with other levels can have the same fingerprint.
     folder = join(location, uuid.uuid4().hex)
-    Staging(folder).put("encoding.json", Path(prepared.encoding).read_bytes())
+    Staging(folder).put("encoding.json", Path(table.encoding).read_bytes())
     return Job(
         data=shared.model_copy(update={"encoding": join(folder, "encoding.json")}),
         library=library,
-        recipes=recipes,
+        recipes=params,
         workers=workers,
         staging=folder,
         loopback=False,

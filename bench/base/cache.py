@@ -29,22 +29,22 @@ def root() -> Path:
 
 
 def entry(
-    shelf: str,
+    kind: str,
     key: str,
     build: Callable[[Path], object],
     intact: Callable[[Path], bool] = Path.exists,
 ) -> Path:
-    """Return an entry's folder, which `build` fills if need be: once, and wholly or not at all."""
+    """Return an entry's folder, which `build` fills if it is missing: once, and atomically."""
     from filelock import FileLock
 
-    folder = root() / shelf / key
+    folder = root() / kind / key
     if intact(folder):
         return folder
     with writing(), FileLock(_lock(folder)):
         if not intact(folder):
             partial = folder.with_suffix(".partial")
-            for remains in (folder, partial):
-                shutil.rmtree(remains, ignore_errors=True)
+            for leftover in (folder, partial):
+                shutil.rmtree(leftover, ignore_errors=True)
             try:
                 partial.mkdir(parents=True, mode=0o700)
                 build(partial)
@@ -69,8 +69,8 @@ def writing() -> Iterator[None]:
         ) from None
 
 
-def entries(shelf: str) -> list[Path]:
-    folder = root() / shelf
+def entries(kind: str) -> list[Path]:
+    folder = root() / kind
     return sorted(folder.iterdir()) if folder.is_dir() else []
 
 

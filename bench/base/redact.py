@@ -43,14 +43,14 @@ _HARMLESS_FLAG = re.compile(
     r"--(data|target|task|positive|drop|engines|libraries|workers|rows|repeats|timeout|out"
     r"|cold|resume|run|budget|only|format)"
 )
-# Never a reason to show a value, only to hide more: a number, or a variable of the environment.
+# These names only widen redaction: to numbers, and to environment variables.
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|pwd|token|credential|signature|authorization"
     r"|(access|api|account|private).?key|(^|[._-])(key|sig|sas|pass|pin|auth)($|[._-])",
     re.IGNORECASE,
 )
 
-# People do not escape their passwords. So after a colon that starts no port, the login runs to
+# People do not escape their passwords. So after a colon not followed by a port, the login runs to
 # the last @ before the parameters.
 _LOGIN = re.compile(r"[^/?#:]*:(?!\d+[/?])[^@]*(?=@)(?:(?!\?[\w.-]+=|/;).)*@|[^/?#]*@", re.DOTALL)
 _PARAMETERS = re.compile(r"[?#]|;(?=[\w.-]+=)")
@@ -64,7 +64,7 @@ _AUTHORIZATION = re.compile(r"(?i)(authorization\W{1,6}(?:bearer|basic) )[\w.~+/
 _WORD = re.compile(r"[A-Z]?[a-z]+([_.-][a-z]+)*|[\d.]+|-.*")
 
 
-class _Reach(IntEnum):
+class _Scope(IntEnum):
     """Where a value is hidden in text. A short or ordinary word is hidden in fewer places."""
 
     QUOTED = 1
@@ -72,7 +72,7 @@ class _Reach(IntEnum):
     ANYWHERE = 3
 
 
-_Found = Iterator[tuple[str, _Reach]]
+_Found = Iterator[tuple[str, _Scope]]
 
 
 class Redactor:
@@ -82,18 +82,16 @@ class Redactor:
     """
 
     def __init__(self, suite: dict[str, Any], names: Iterable[str] = ()) -> None:
-        reaches: dict[str, _Reach] = {}
-        for secret, reach in (*_in_suite(suite), *_in_environment()):
+        scopes: dict[str, _Scope] = {}
+        for secret, scope in (*_in_suite(suite), *_in_environment()):
             for form in _forms(secret):
-                reaches[form] = max(reach, reaches.get(form, reach))
+                scopes[form] = max(scope, scopes.get(form, scope))
         public = {*names, *(text for text in _names(suite) if "://" not in text)}
         for text in (*public, "", MASK):
-            reaches.pop(text, None)
-        self._public = {name for name in public if any(secret in name for secret in reaches)}
-        reaches |= dict.fromkeys(self._public, _Reach.WORD)
-        self._patterns = {
-            s: _pattern(s, reaches[s]) for s in sorted(reaches, key=len, reverse=True)
-        }
+            scopes.pop(text, None)
+        self._public = {name for name in public if any(secret in name for secret in scopes)}
+        scopes |= dict.fromkeys(self._public, _Scope.WORD)
+        self._patterns = {s: _pattern(s, scopes[s]) for s in sorted(scopes, key=len, reverse=True)}
 
     def __call__(self, text: str) -> str:
         if present := [pattern for secret, pattern in self._patterns.items() if secret in text]:
@@ -218,9 +216,9 @@ def _in_environment() -> _Found:
     for name, value in os.environ.items():
         # PWD and *_CREDENTIALS are paths, and short values are switches.
         if _SECRET_NAME.search(name) and len(value) >= 6 and not os.path.exists(value):  # noqa: PTH110
-            yield from (_rated(text, True) for text in (value, *value.splitlines()))
+            yield from (_scoped(text, True) for text in (value, *value.splitlines()))
         elif "://" in value:
-            yield from (found for found in _in_address(value) if found[1] is _Reach.ANYWHERE)
+            yield from (found for found in _in_address(value) if found[1] is _Scope.ANYWHERE)
 
 
 def _in_setting(value: Any, credential: bool) -> _Found:
@@ -235,11 +233,11 @@ def _in_setting(value: Any, credential: bool) -> _Found:
     elif isinstance(value, str):
         yield from _in_text(value, credential)
     elif credential and value is not None and not isinstance(value, bool):
-        yield _rated(str(value), credential)
+        yield _scoped(str(value), credential)
 
 
 def _in_text(text: str, credential: bool) -> _Found:
-    yield from (_rated(part.strip(), credential) for part in (text, *text.splitlines()))
+    yield from (_scoped(part.strip(), credential) for part in (text, *text.splitlines()))
     with suppress(ValueError):
         if isinstance(parsed := json.loads(text), dict | list):
             yield from _in_setting(parsed, credential)
@@ -248,36 +246,36 @@ def _in_text(text: str, credential: bool) -> _Found:
         for address in (text, *_ADDRESS.findall(text)):
             yield from _in_address(address)
     elif login := re.fullmatch(r"[^\s:/]+[:/](\S+)@\S+", text):
-        yield _rated(login[1], True)
+        yield _scoped(login[1], True)
     for name, value in (*_NAMED.findall(text), *_FLAGGED.findall(text)):
-        yield _rated(value.strip("\"'{}"), bool(_SECRET_NAME.search(name)))
+        yield _scoped(value.strip("\"'{}"), bool(_SECRET_NAME.search(name)))
     yield from _unusual_words(text)
 
 
 def _in_address(address: str) -> _Found:
     _, login, _, parameters = _split(address)
     user, colon, password = login.removesuffix("@").partition(":")
-    yield _rated(user, not (colon and password))
-    yield _rated(password, True)
+    yield _scoped(user, not (colon and password))
+    yield _scoped(password, True)
     for parameter in _PARAMETER.findall(parameters):
         if not _HARMLESS_PARAMETER.fullmatch(unquote(parameter)):
             name, _, value = parameter.partition("=")
-            yield _rated(value if value.strip("=") else name, bool(_SECRET_NAME.search(name)))
+            yield _scoped(value if value.strip("=") else name, bool(_SECRET_NAME.search(name)))
 
 
 def _unusual_words(text: str) -> _Found:
     for word in re.findall(r"""[^\s,;&=:@/?#"'{}\[\]()<>]{6,}""", text):
         if not _WORD.fullmatch(word):
-            yield _rated(word, False)
+            yield _scoped(word, False)
 
 
-def _rated(text: str, credential: bool) -> tuple[str, _Reach]:
-    telling = credential or not _WORD.fullmatch(text)
-    if telling and len(text) >= 6:
-        return text, _Reach.ANYWHERE
-    if len(text) >= (3 if telling else 6):
-        return text, _Reach.WORD
-    return text, _Reach.QUOTED
+def _scoped(text: str, credential: bool) -> tuple[str, _Scope]:
+    distinctive = credential or not _WORD.fullmatch(text)
+    if distinctive and len(text) >= 6:
+        return text, _Scope.ANYWHERE
+    if len(text) >= (3 if distinctive else 6):
+        return text, _Scope.WORD
+    return text, _Scope.QUOTED
 
 
 def _forms(secret: str) -> set[str]:
@@ -300,8 +298,8 @@ def _forms(secret: str) -> set[str]:
     }
 
 
-def _pattern(secret: str, reach: _Reach) -> str:
+def _pattern(secret: str, scope: _Scope) -> str:
     text = re.escape(secret)
-    if reach is _Reach.QUOTED:
+    if scope is _Scope.QUOTED:
         return rf"""(?<=["']){text}(?=\\?["'])|(?<==){text}(?![\w.])"""
-    return rf"(?<!\w){text}(?!\w)" if reach is _Reach.WORD else text
+    return rf"(?<!\w){text}(?!\w)" if scope is _Scope.WORD else text

@@ -1,8 +1,11 @@
-"""The installed versions and the cores that this process has."""
+"""The installed versions, the usable cores, and the output of other programs."""
 
 import os
 import platform
+import subprocess
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 
 import psutil
 
@@ -22,13 +25,19 @@ PACKAGES = [
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for package in PACKAGES:
-        try:
+        with suppress(PackageNotFoundError):
             found[package] = version(package)
-        except PackageNotFoundError:
-            continue
     return found
 
 
 def cores() -> int:
     """The number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
+
+
+def output(*command: str | Path) -> str | None:
+    """What a command prints, or None if it is missing or fails."""
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

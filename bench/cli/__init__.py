@@ -4,14 +4,7 @@ import sys
 
 import typer
 
-from boostbench.cli.cache import cache
-from boostbench.cli.compare import compare
-from boostbench.cli.doctor import doctor
-from boostbench.cli.history import history
-from boostbench.cli.listing import listing
-from boostbench.cli.log import log
-from boostbench.cli.report import report
-from boostbench.cli.run import run
+from boostbench.cli import cache, compare, doctor, history, listing, log, report, run
 from boostbench.errors import InputError
 
 app = typer.Typer(
@@ -21,14 +14,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(history)
-app.command()(run)
-app.command("list")(listing)
-app.command()(compare)
-app.command()(report)
-app.command()(log)
-app.command()(doctor)
-app.command()(cache)
+app.command()(history.history)
+app.command()(run.run)
+app.command("list")(listing.listing)
+app.command()(compare.compare)
+app.command()(report.report)
+app.command()(log.log)
+app.command()(doctor.doctor)
+app.command()(cache.cache)
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from boostbench.errors import InputError, NotFound, suggest
 if TYPE_CHECKING:
     from boostbench.reports.regression.verdict import Aspect, Comparison
 
-# Enough for three turns of a small suite on every engine, and no longer than a job may wait.
+# Enough for three turns of a small suite on every engine, and short enough for a CI job.
 BUDGET = 600
 
 
@@ -26,7 +26,7 @@ class Format(StrEnum):
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", show_default=False)],
     new: Annotated[str, typer.Argument(metavar="NEW", show_default=False)],
-    run: Annotated[str | None, option("SUITE", "Measure both sides now, in turns.")] = None,
+    run: Annotated[str | None, option("SUITE", "Measure both sides now, interleaved.")] = None,
     budget: Annotated[
         float | None, option("SECONDS", f"With --run: when to stop sampling.  [default: {BUDGET}]")
     ] = None,
@@ -51,17 +51,20 @@ def compare(
     judged = _aspects(only)
     options = lists(engines=engines, libraries=libraries, workers=workers, rows=rows)
     if run is not None:
+        from boostbench.compare.ab_run import compare_sides
+
         if budget is None:
             budget = BUDGET if {"time", "memory"} & {*judged} else 0
-        comparison, out = _paired(run, options, (base, new), budget, out, judged)
+        if not budget >= 0:
+            raise InputError("--budget must be 0 or more seconds.")
+        # CI cancels a job with this signal.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        comparison, out = compare_sides(run, options, (base, new), out, budget, judged)
     elif options or budget is not None:
         raise InputError(f"--{next(iter(options), 'budget')} needs --run SUITE.")
     else:
         comparison = _stored(base, new, judged)
-    _show(comparison, form)
-    if out:
-        _save(comparison, out)
-        typer.echo(f"Report: {out / 'comparison.html'}", err=True)
+    _publish(comparison, form, out)
     raise typer.Exit(comparison.exit_code)
 
 
@@ -88,58 +91,20 @@ def _stored(base: str, new: str, judged: "list[Aspect]") -> "Comparison":
     return judge.compare(before, after, judged).model_copy(update={"base": base, "new": new})
 
 
-def _paired(
-    suite: str,
-    options: dict[str, list[str]],
-    sides: tuple[str, str],
-    budget: float,
-    out: Path | None,
-    judged: "list[Aspect]",
-) -> "tuple[Comparison, Path | None]":
-    from boostbench.compare.ab_run import measure
-    from boostbench.compare.side_suites import NoVerdict
-    from boostbench.compare.targets import shown
-    from boostbench.reports.regression import judge
-    from boostbench.reports.regression.verdict import Comparison
-    from boostbench.reports.render.document import printable
-
-    def say(line: str) -> None:
-        typer.echo(printable(line), err=True)
-
-    if not budget >= 0:
-        raise InputError("--budget must be 0 or more seconds.")
-    # CI cancels a job with this signal.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        base, new, notes = measure(suite, options, sides, out, budget, say)
-    except NoVerdict as error:
-        return Comparison(base=shown(sides[0]), new=shown(sides[1]), problem=str(error)), out
-    except KeyboardInterrupt:
-        raise typer.Exit(130) from None
-    comparison = judge.compare(base, new, judged)
-    comparison.base, comparison.new = map(shown, sides)
-    comparison.notes += notes
-    assert new.folder is not None
-    return comparison, out or new.folder.parent.relative_to(Path.cwd())
-
-
-def _show(comparison: "Comparison", form: Format) -> None:
+def _publish(comparison: "Comparison", form: Format, out: Path | None) -> None:
     from rich.console import Console
 
     from boostbench.reports.pages.regression import document
-    from boostbench.reports.render import console, markdown
+    from boostbench.reports.render import console, files, markdown
 
+    record = comparison.model_dump_json(indent=1)
     if form is Format.json:
-        print(comparison.model_dump_json(indent=1))
+        print(record)
     elif form is Format.markdown:
         print(markdown.render(document(comparison)), end="")
     else:
         console.render(document(comparison), Console())
-
-
-def _save(comparison: "Comparison", folder: Path) -> None:
-    from boostbench.reports.pages.regression import document
-    from boostbench.reports.render import files
-
-    files.save(document(comparison), folder, "comparison")
-    files.store({"comparison.json": comparison.model_dump_json(indent=1).encode()}, folder)
+    if out:
+        files.save(document(comparison), out, "comparison")
+        files.store({"comparison.json": record.encode()}, out)
+        typer.echo(f"Report: {out / 'comparison.html'}", err=True)

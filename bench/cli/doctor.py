@@ -15,17 +15,16 @@ def doctor(
     libraries: Annotated[str | None, option("A,B", "Libraries to check.")] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", min=1, help="For each tiny job.")] = 900,
 ) -> None:
-    """Check Java, jars, versions, staging, MLflow and each engine, and say what to mend."""
+    """Check Java, jars, versions, staging, MLflow and each engine, and say what to fix."""
     from boostbench.doctor import examine
-    from boostbench.suite import schema as suites
+    from boostbench.suite import schema
 
     given = lists(engines=engines, libraries=libraries)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     faults = 0
-    for finding in examine(suites.load(suite, **given), timeout):
-        print(
-            f"{'ok' if finding.sound else 'FAULT':<6}{finding.subject}: {finding.text}", flush=True
-        )
+    for finding in examine(schema.load(suite, **given), timeout):
+        label = "ok" if finding.sound else "FAULT"
+        print(f"{label:<6}{finding.subject}: {finding.text}", flush=True)
         faults += not finding.sound
-    print(f"{faults} to mend." if faults else "All is well.")
+    print(f"{faults or 'No'} problem{'' if faults == 1 else 's'} found.")
     raise typer.Exit(int(faults > 0))

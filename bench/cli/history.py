@@ -9,6 +9,8 @@ import typer
 if TYPE_CHECKING:
     from boostbench.reports.analysis.history import Run
 
+DEFAULT_OUT = Path("boostbench-results/history")
+
 
 def history(
     suite: Annotated[
@@ -18,14 +20,12 @@ def history(
         str | None, typer.Option(help="By default, the branch with the most runs.")
     ] = None,
     last: Annotated[int | None, typer.Option(min=1, help="Only the latest N runs.")] = None,
-    out: Annotated[Path, typer.Option(help="The folder for the pages and plots.")] = Path(
-        "boostbench-results/history"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for the pages and plots.")] = DEFAULT_OUT,
 ) -> None:
     """Show each cell over the commits logged to MLflow, and where time or quality changed."""
     from concurrent.futures import ProcessPoolExecutor
 
-    # Imports are most of the time taken, so MLflow's go on in one process and the rest in this.
+    # Imports take most of the time, so MLflow is imported in a second process, in parallel.
     with ProcessPoolExecutor(1, initializer=gc.disable) as reader:
         stored = reader.submit(_stored)
         import ruptures  # noqa: F401
@@ -35,7 +35,7 @@ def history(
         from boostbench.reports.pages import history as history_page
         from boostbench.reports.render import console, files
 
-        gc.freeze()  # spares the collector from going through all those modules again and again
+        gc.freeze()  # so that the garbage collector does not scan those modules repeatedly
     runs, note = choose(stored.result(), suite, branch)
     runs = runs[-(last or 0) :]
     cells = follow(runs)

@@ -17,7 +17,7 @@ def log(
 
     record = Results.load(results)
     if results.is_file() and results.name != FILE:
-        # The ids of the runs would be saved over another run's file.
+        # Logging saves the MLflow ids to results.json, which may belong to another run.
         raise InputError(f"{results}: to log it, put it in a folder of its own as {FILE}.")
 
     from boostbench import tracking

@@ -32,7 +32,7 @@ def run(
 ) -> None:
     """Train on each engine, and record quality, time and parity."""
     from boostbench import api
-    from boostbench.measure import run as harness
+    from boostbench.measure.run import exit_code, run_suite, show_plan
 
     resolved = api.resolve(
         suite,
@@ -46,11 +46,8 @@ def run(
         **lists(drop=drop, engines=engines, libraries=libraries, workers=workers, rows=rows),
     )
     if dry_run:
-        return harness.dry_run(resolved)
+        return show_plan(resolved)
     # CI cancels a job with this signal.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        results = harness.run_suite(resolved, out, resume=resume, inferred=data is not None)
-    except KeyboardInterrupt:
-        raise typer.Exit(130) from None
-    raise typer.Exit(harness.exit_code(results))
+    results = run_suite(resolved, out, resume=resume, inferred=data is not None)
+    raise typer.Exit(exit_code(results))

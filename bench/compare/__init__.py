@@ -1,1 +1,1 @@
-"""Measure two environments in turns."""
+"""Measures two environments with interleaved samples. reports/regression judges the results."""

@@ -1,44 +1,45 @@
-"""A paired run from end to end: build both sides, measure them, and keep their records."""
+"""A paired run from end to end: build both sides, measure them, and compare them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 from boostbench.base import cache
 from boostbench.compare import environments, side_suites, targets
 from boostbench.compare.environments import Built
-from boostbench.compare.interleave import Interleaver, Side
-from boostbench.compare.side_suites import NoVerdict, Setup
+from boostbench.compare.interleave import Interleaver, Side, show
+from boostbench.compare.side_suites import Setup
 from boostbench.engines.worker import transfer_timeout
 from boostbench.errors import InputError
-from boostbench.measure import output_dir, resume
+from boostbench.measure import resume
 from boostbench.measure.cell_runner import CellRunner
-from boostbench.reports.results import FILE, Cell, Git, Results
+from boostbench.measure.output_dir import lock_output_dir
+from boostbench.reports.regression import judge
+from boostbench.reports.regression.verdict import Aspect, Comparison
+from boostbench.reports.results import FILE, Git
 from boostbench.suite import plan
 from boostbench.suite.schema import Suite, load
 
 NAMES = ("base", "new")
 
 
-class Measured(NamedTuple):
-    base: Results
-    new: Results
-    notes: list[str]
-    """Which settings a git side could not take from its commit."""
+class NoVerdict(Exception):
+    """A commit has no suite that can be run."""
 
 
-def measure(
+def compare_sides(
     source: str,
     options: Mapping[str, Any],
     texts: Sequence[str],
     out: Path | None,
     budget: float,
-    say: Callable[[str], None],
-) -> Measured:
-    """Return the records of the two sides, which are kept in base/ and new/ of the folder."""
+    aspects: list[Aspect],
+) -> tuple[Comparison, Path | None]:
+    """Return the comparison and its folder, in which base/ and new/ hold the sides' results."""
+    labels = dict(zip(NAMES, map(targets.shown, texts), strict=True))
     suite = load(source, **options)
     parsed = [targets.parse(text, suite.folder) for text in texts]
     if out and any((out / name / FILE).exists() for name in ("", *NAMES)):
@@ -50,31 +51,35 @@ def measure(
         stack.enter_context(transfer_timeout.time_limit(suite.timeout))
         # Beside uv's own cache, so that it can link packages and need not copy them.
         with cache.writing():
-            (shelf := cache.root() / "sides").mkdir(parents=True, exist_ok=True)
-            scratch = Path(stack.enter_context(TemporaryDirectory(dir=shelf)))
+            (parent := cache.root() / "sides").mkdir(parents=True, exist_ok=True)
+            scratch = Path(stack.enter_context(TemporaryDirectory(dir=parent)))
         built = [
-            _build(side, text, suite, scratch / name, say)
+            _build(side, text, suite, scratch / name)
             for side, text, name in zip(parsed, texts, NAMES, strict=True)
         ]
-        setups, notes = _set_up(suite, options, current, built, texts)
-        folder = stack.enter_context(
-            output_dir.lock_output_dir(out, f"compare-{suite.name}", False)
-        )
-        both = []
-        for name, side, own, setup in zip(NAMES, parsed, built, setups, strict=True):
-            place = stack.enter_context(
-                output_dir.lock_output_dir(folder / name, suite.name, False)
-            )
-            results = _begin(setup, place, side)
-            results.versions |= _versions(own, built)
-            trials = {cell.key: _trial(cell, setup, place, own) for cell in results.cells}
-            both.append(Side(name, setup.suite, results, trials))
-            stack.callback(results.save)
-        base, new = (side.results for side in both)
+        try:
+            setups, notes = _set_up(suite, options, current, built, texts)
+        except NoVerdict as error:
+            return Comparison(base=labels["base"], new=labels["new"], problem=str(error)), out
+        folder = stack.enter_context(lock_output_dir(out, f"compare-{suite.name}"))
+        sides = []
+        for name, target, own, setup in zip(NAMES, parsed, built, setups, strict=True):
+            place = stack.enter_context(lock_output_dir(folder / name, suite.name))
+            sides.append(side := _start_side(name, setup, own, place))
+            if isinstance(target, targets.Commit):
+                side.results.git = Git(commit=target.id)
+            # The side's versions of every package that either side changed.
+            installed = environments.versions() | own.versions
+            changed = (key for each in built for key in each.versions if key in installed)
+            side.results.versions |= {key: installed[key] for key in changed}
+            stack.callback(side.results.save)
+        base, new = (side.results for side in sides)
         base.partner, new.partner = new.id, base.id
-        Interleaver(both, say).measure(budget)
+        Interleaver(sides).measure(budget)
         base.finished = new.finished = datetime.now(UTC)
-    return Measured(base, new, notes)
+    comparison = judge.compare(base, new, aspects).model_copy(update=labels)
+    comparison.notes += notes
+    return comparison, out or folder.relative_to(Path.cwd())
 
 
 def _set_up(
@@ -109,31 +114,20 @@ def _set_up(
     return [setups[0].scored_like(setups[1]), setups[1]], notes
 
 
-def _build(
-    side: targets.Side, text: str, suite: Suite, scratch: Path, say: Callable[[str], None]
-) -> Built:
+def _build(side: targets.Target, text: str, suite: Suite, scratch: Path) -> Built:
     if not isinstance(side, targets.Current):
-        say(f"Building {targets.shown(text)}")
+        show(f"Building {targets.shown(text)}")
     try:
         return environments.build(side, [suite.folder, Path.cwd()], scratch)
     except InputError as error:
         raise InputError(targets.shown(f'Cannot build "{text}": {error}')) from None
 
 
-def _begin(setup: Setup, folder: Path, side: targets.Side) -> Results:
-    suite = setup.recorded
-    results = resume.start_record(suite, list(setup.works.values()), plan.cells(suite), folder)
-    if isinstance(side, targets.Commit):
-        results.git = Git(commit=side.id)
-    return results
-
-
-def _trial(cell: Cell, setup: Setup, folder: Path, side: Built) -> CellRunner:
-    environment = side.for_engine(users=cell.kind == "class")
-    return CellRunner(cell, setup.works[cell.key[:2]], setup.suite, folder, environment)
-
-
-def _versions(own: Built, both: Sequence[Built]) -> dict[str, str]:
-    """One side's versions of every package that either side changed."""
-    installed = environments.versions() | own.versions
-    return {name: installed[name] for side in both for name in side.versions if name in installed}
+def _start_side(name: str, setup: Setup, built: Built, folder: Path) -> Side:
+    cells = plan.cells(setup.recorded)
+    results = resume.start_record(setup.recorded, list(setup.works.values()), cells, folder)
+    runners = {}
+    for cell in results.cells:
+        work, environment = setup.works[cell.workload_key], built.for_engine(cell.kind == "class")
+        runners[cell.key] = CellRunner(cell, work, setup.suite, folder, environment)
+    return Side(name, setup.suite, results, runners)

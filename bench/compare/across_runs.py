@@ -1,14 +1,12 @@
 """Parity between cells of different runs, from the predictions that they stored."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from boostbench.reports.analysis.matching import CrossRunParity, Match, Run
+from boostbench.reports.analysis.matching import CrossRunParity, Match
 from boostbench.reports.analysis.ranking import workload_of
-from boostbench.reports.results import Cell, Noise
+from boostbench.reports.results import Noise
 from boostbench.scoring import parity
 from boostbench.scoring.model_checks import Evidence
 from boostbench.scoring.scorer import values
@@ -21,36 +19,29 @@ def cross_run_parity(match: Match) -> CrossRunParity:
     workload = workload_of(match.base_run.results, match.base)
     rows, outcomes = [], []
     for run, cell in sides:
+        unreadable = CrossRunParity(match, None, f"The predictions of {run.name} cannot be read.")
+        if run.results.folder is None or cell.predictions is None:
+            return unreadable
         try:
-            table = pq.read_table(_folder(run, cell) / str(cell.predictions))
+            table = pq.read_table(run.results.folder / cell.predictions)
             predictions = [values(table["prediction"])]
         except (OSError, KeyError, pa.ArrowInvalid):
-            return CrossRunParity(match, None, f"The predictions of {run.name} cannot be read.")
+            return unreadable
         rows.append(table.select([n for n in ("row", "label", "model") if n in table.schema.names]))
         trained = cell.rows.train if cell.rows else None
-        outcomes.append(
-            parity.Outcome(predictions, cell.metrics.get(workload.metric), trained, cell.trees)
-        )
+        score = cell.metrics.get(workload.metric)
+        outcomes.append(parity.Outcome(predictions, score, trained, cell.trees))
     if not rows[0].equals(rows[1]):
-        return CrossRunParity(
-            match, None, "The two did not predict the same rows with as many models."
-        )
+        return CrossRunParity(match, None, "The two did not predict the same rows and models.")
     noise = _noise(match)
     refits = [parity.Distance(noise, np.array([noise.distance]))] if noise else []
     found = parity.Rule(workload).judge(outcomes[0], outcomes[1], lambda _: _UNCHECKED, refits)
-    # A run measures noise only as far as it needs to, which may be too little to condemn by.
-    settled = outcomes[0].rows != outcomes[1].rows or (noise and noise.refits >= parity.REFITS)
-    if found.verdict == "different" and not settled:
-        return CrossRunParity(
-            match, found, "Neither run measured enough training noise to say more."
-        )
+    # A run measures noise with as few refits as it needs, which may be too few for "different".
+    certain = outcomes[0].rows != outcomes[1].rows or (noise and noise.refits >= parity.REFITS)
+    if found.verdict == "different" and not certain:
+        doubt = "Neither run measured enough training noise to say more."
+        return CrossRunParity(match, found, doubt)
     return CrossRunParity(match, found)
-
-
-def _folder(run: Run, cell: Cell) -> Path:
-    if run.results.folder is None or cell.predictions is None:
-        raise FileNotFoundError
-    return run.results.folder
 
 
 def _noise(match: Match) -> Noise | None:
@@ -59,6 +50,6 @@ def _noise(match: Match) -> Noise | None:
         peer.parity.noise
         for run, cell in ((match.run, match.cell), (match.base_run, match.base))
         for peer in run.results.cells
-        if peer.key[:3] == cell.key[:3] and peer.parity and peer.parity.noise
+        if peer.peer_key == cell.peer_key and peer.parity and peer.parity.noise
     ]
     return max(measured, key=lambda noise: noise.refits, default=None)

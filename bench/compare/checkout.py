@@ -1,4 +1,4 @@
-"""A temporary clone at one commit, and which of its files stand for those of the working tree."""
+"""A temporary clone at one commit, and the map from the working tree's files to its own."""
 
 import filecmp
 import os

@@ -20,7 +20,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from boostbench.compare.checkout import Checkout
-from boostbench.compare.targets import Commit, Current, Requirements, Side, shown
+from boostbench.compare.targets import Commit, Current, Requirements, Target, shown
 from boostbench.errors import InputError
 from boostbench.process.client import Environment
 
@@ -38,13 +38,13 @@ class Built:
     """Of the packages that were installed over the current ones."""
     checkout: Checkout | None = None
 
-    def for_engine(self, users: bool) -> Environment:
+    def for_engine(self, custom: bool) -> Environment:
         """Built-in engines do not see the user's folders, where a file could shadow a library."""
-        paths = (*self.imports, *self.environment.paths) if users else self.environment.paths
+        paths = (*self.imports, *self.environment.paths) if custom else self.environment.paths
         return replace(self.environment, paths=paths)
 
 
-def build(side: Side, imports: Sequence[Path], scratch: Path) -> Built:
+def build(side: Target, imports: Sequence[Path], scratch: Path) -> Built:
     """`imports` are where users' engines are looked for. `scratch` is a new folder to build in."""
     if isinstance(side, Current):
         return Built(Environment(), tuple(imports))
@@ -70,8 +70,8 @@ class Layer:
         self._current = versions()
         folder.mkdir()
         _run(folder, "uv", "venv", "--no-project", "--python", sys.executable, "venv")
-        below = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
-        lines = (f"import site; site.addsitedir({path!a})" for path in below)
+        user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+        lines = (f"import site; site.addsitedir({p!a})" for p in user + site.getsitepackages())
         _write(self.packages / "current.pth", lines)
 
     def built(self, imports: Sequence[Path], paths: Sequence[Path]) -> Built:
@@ -82,7 +82,7 @@ class Layer:
         """Resolve the changes with what boostbench needs, so that a conflict is named at once."""
         wanted = _write(self.folder / "wanted.in", [*map(str, changes), *_own_requirements()])
         newest = (f"--upgrade-package={change.name}" for change in changes)
-        # Away from the user's project, whose constraints hold the very versions in question.
+        # Outside the user's project, whose constraints may pin the versions that are to change.
         return self.resolve(self.folder, wanted, *newest)
 
     def resolve(self, folder: Path, source: Path, *options: str) -> str:
@@ -92,17 +92,7 @@ class Layer:
         never = (f"{name}; sys_platform == 'never'" for name in NEVER_FETCHED)
         overrides = _write(self.folder / "never.txt", never)
         files: list[str | Path] = [source, "--output-file", pins, "--override", overrides]
-        _run(
-            folder,
-            "uv",
-            "pip",
-            "compile",
-            "--python",
-            self.python,
-            "--no-annotate",
-            *files,
-            *options,
-        )
+        self._pip(folder, "compile", "--no-annotate", *files, *options)
         return pins.read_text(encoding="utf-8")
 
     def install(self, pins: str, folder: Path) -> None:
@@ -111,8 +101,10 @@ class Layer:
         needed = [line for line in lines if line and line[0] != "#" and not self._has(line)]
         if needed:
             file = _write(self.folder / "needed.txt", needed)
-            options = ["--no-deps", "--compile-bytecode", "--requirement"]
-            _run(folder, "uv", "pip", "install", "--python", self.python, *options, file)
+            self._pip(folder, "install", "--no-deps", "--compile-bytecode", "--requirement", file)
+
+    def _pip(self, folder: Path, command: str, *arguments: str | Path) -> None:
+        _run(folder, "uv", "pip", command, "--python", self.python, *arguments)
 
     def _has(self, line: str) -> bool:
         try:
@@ -135,7 +127,7 @@ def _own_requirements() -> Iterator[str]:
 
 def _check_out(commit: Commit, imports: Sequence[Path], layer: Layer) -> Built:
     """Give the layer a commit's code and dependencies."""
-    # A clone, since a worktree would leave its mark in the user's repository.
+    # A clone, since a worktree would be registered in the user's repository.
     tree = layer.folder / "tree"
     _run(layer.folder, "git", "clone", "--shared", "--no-checkout", commit.repository, tree)
     _run(tree, "git", "checkout", "--detach", commit.id)
@@ -164,8 +156,8 @@ def _project(folder: Path, layer: Layer) -> str:
     if (folder / "uv.lock").exists():
         options = ["--frozen", "--no-hashes", "--no-editable", "--no-emit-project"]
         return _run(folder, "uv", "export", *options, "--no-emit-package=boostbench") + itself
-    sources = [file] * ("project" in table) + [folder / "requirements.txt", folder / "setup.py"]
-    source = next(filter(Path.exists, sources), None)
+    others = filter(Path.exists, [folder / "requirements.txt", folder / "setup.py"])
+    source = file if "project" in table else next(others, None)
     return layer.resolve(folder, source) + itself if source else ""
 
 
@@ -175,13 +167,13 @@ def _write(file: Path, lines: Iterable[str]) -> Path:
 
 
 def _run(folder: Path, program: str, *arguments: str | Path) -> str:
-    # `uv run` names itself in UV, for when it is not on the path.
+    # `uv run` sets UV to its own path, which may not be on PATH.
     found = (program == "uv" and os.environ.get("UV")) or shutil.which(program)
     if not found:
         raise InputError(f"{program} is needed to build it, and is not on the path. Install it.")
     # In a git hook these name the user's repository, and git would check the commit out there.
-    hooked = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    variables = {key: value for key, value in os.environ.items() if key not in hooked}
+    hook_variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    variables = {key: value for key, value in os.environ.items() if key not in hook_variables}
     done = subprocess.run(
         [found, *arguments],
         cwd=folder,
@@ -192,5 +184,5 @@ def _run(folder: Path, program: str, *arguments: str | Path) -> str:
         errors="replace",
     )
     if done.returncode:
-        raise InputError(f"{program} says: {shown(' '.join(done.stderr.split()))[-600:]}")
+        raise InputError(f"{program} failed: {shown(' '.join(done.stderr.split()))[-600:]}")
     return done.stdout

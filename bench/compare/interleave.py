@@ -1,20 +1,21 @@
 """Alternates between the two sides of each cell, until its verdict is clear or time is up."""
 
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from boostbench.measure.cell_runner import CellRunner
 from boostbench.reports.analysis.ranking import cell_title
 from boostbench.reports.regression import judge, sequential
 from boostbench.reports.render import numbers
+from boostbench.reports.render.document import printable
 from boostbench.reports.results import CellKey, Results
 from boostbench.suite.schema import Suite
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(NamedTuple):
     name: str
     suite: Suite
     results: Results
@@ -22,8 +23,8 @@ class Side:
 
 
 class Interleaver:
-    def __init__(self, sides: Sequence[Side], show: Callable[[str], None]) -> None:
-        self._sides, self._show = sides, show
+    def __init__(self, sides: Sequence[Side]) -> None:
+        self._sides = sides
         self._keys = list(dict.fromkeys(key for side in sides for key in side.runners))
         self._side_of = {runner: side for side in sides for runner in side.runners.values()}
 
@@ -62,32 +63,34 @@ class Interleaver:
                 if _comparable(runners):
                     for runner in ordered:
                         runner.warm(len(runner.cell.samples))
-        self._show(f"{cell_title(runners[0].cell)}: {self._state(runners)}")
+        show(f"{cell_title(runners[0].cell)}: {self._state(runners)}")
         for side in self._sides:
             side.results.save()
 
     def _settled(self, pair: Sequence[CellRunner]) -> bool:
-        return sequential.settled(*self._test_inputs(pair))
+        return sequential.settled(*self._inputs(pair))
 
-    def _test_inputs(
-        self, pair: Sequence[CellRunner]
-    ) -> tuple[list[float], list[float], float, float]:
+    def _inputs(self, pair: Sequence[CellRunner]) -> tuple[list[float], list[float], float, float]:
+        """The sequential test's: each side's times, the threshold and the significance level."""
         base, new = ([sample.total for sample in runner.cell.samples] for runner in pair)
         threshold = judge.limits_of(pair[1].cell, *(side.results for side in self._sides)).time
         return base, new, threshold, judge.time_level(len(self._keys))
 
     def _state(self, runners: Sequence[CellRunner]) -> str:
         if failed := [runner for runner in runners if not runner.pending]:
-            return " ".join(
-                f"{self._side_of[r].name} {r.cell.status}: {r.cell.reason}" for r in failed
-            )
+            cells = {self._side_of[runner].name: runner.cell for runner in failed}
+            return " ".join(f"{side} {cell.status}: {cell.reason}" for side, cell in cells.items())
         if len(runners) == 1:
             return f"only in the {self._side_of[runners[0]].name} suite"
         if not _comparable(runners):
             return "the sides have different data"
-        ratio = numbers.times(sequential.time(*self._test_inputs(runners)).ratio or 1)
+        ratio = numbers.times(sequential.time(*self._inputs(runners)).ratio or 1)
         done = ", done" if self._settled(runners) else ""
         return f"{ratio} after {len(runners[0].cell.samples)} pairs{done}"
+
+
+def show(line: str) -> None:
+    print(printable(line), file=sys.stderr)
 
 
 def _comparable(runners: Sequence[CellRunner]) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from boostbench.compare.checkout import Checkout
+from boostbench.engines.libraries import LIBRARIES
 from boostbench.errors import InputError
 from boostbench.suite import plan
 from boostbench.suite.builtin import SUITES
@@ -14,14 +15,10 @@ from boostbench.suite.schema import Suite, Workload, build
 from boostbench.suite.workload import PreparedWorkload, prepare_workload
 
 
-class NoVerdict(Exception):
-    """A commit has no suite that can be run."""
-
-
 @dataclass(frozen=True)
 class Setup:
     recorded: Suite
-    """With the working tree's paths, which outlast the clone."""
+    """With the working tree's paths, which still exist after the clone is deleted."""
     suite: Suite
     """With the paths that this side reads."""
     works: dict[tuple[str, int | None], PreparedWorkload]
@@ -89,12 +86,12 @@ def _file(suite: Suite) -> Path:
 
 
 def _works(suite: Suite) -> dict[tuple[str, int | None], PreparedWorkload]:
-    sized = dict.fromkeys(cell.key[:2] for cell in plan.cells(suite))
+    sized = dict.fromkeys(cell.workload_key for cell in plan.cells(suite))
     return {key: prepare_workload(suite, *key) for key in sized}
 
 
 def _workload(workload: Workload, checkout: Checkout) -> Workload:
-    given = workload.model_dump(include={"data", "xgboost", "lightgbm"})
+    given = workload.model_dump(include={"data", *LIBRARIES})
     files = {key: value for key, value in given.items() if isinstance(value, str)}
     parts = workload.split.model_dump(include={"file", "valid_file"})
     split = workload.split.model_copy(update=_located(parts, checkout))

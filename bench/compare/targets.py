@@ -1,14 +1,13 @@
-"""What the words for a side of a paired run stand for."""
+"""Parses a side of a paired run: "current", a git ref, or requirements."""
 
 import re
-import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from boostbench.base.redact import Redactor
+from boostbench.base.system import output
 from boostbench.errors import InputError
 
 CURRENT = ("current", ".")
@@ -30,31 +29,31 @@ class Commit:
 
 @dataclass(frozen=True)
 class Requirements:
-    """The current environment, but for these."""
+    """The current environment, with these requirements changed."""
 
     changes: tuple[Requirement, ...]
 
 
-Side = Current | Commit | Requirements
+Target = Current | Commit | Requirements
 
 
-def parse(text: str, folder: Path) -> Side:
+def parse(text: str, folder: Path) -> Target:
     """A git ref is looked up in the repository around `folder`, or else around the caller."""
     if text in CURRENT:
         return Current()
-    repository = _ask_git(folder, "--show-toplevel") or _ask_git(Path.cwd(), "--show-toplevel")
-    question = "--verify", "--end-of-options", f"{text}^{{commit}}"
-    if repository and (commit := _ask_git(Path(repository), *question)):
+    repository = _rev_parse(folder, "--show-toplevel") or _rev_parse(Path.cwd(), "--show-toplevel")
+    arguments = "--verify", "--end-of-options", f"{text}^{{commit}}"
+    if repository and (commit := _rev_parse(repository, *arguments)):
         return Commit(Path(repository), commit)
     if re.search(OPERATOR, text):
         try:
             return Requirements(tuple(map(Requirement, NEXT_REQUIREMENT.split(text.strip()))))
         except InvalidRequirement as error:
             cause = str(error).splitlines()[0]
-            raise InputError(f'"{shown(text)}" is no requirement: {cause}.') from None
-    where = f"in {repository} (is it fetched?)" if repository else "(this is no git repository)"
+            raise InputError(f'"{shown(text)}" is not a valid requirement: {cause}.') from None
+    where = f"in {repository} (is it fetched?)" if repository else "(this is not a git repository)"
     raise InputError(
-        f'"{shown(text)}" is no git ref {where}. A side is "current", a ref, or requirements '
+        f'"{shown(text)}" is not a git ref {where}. A side is "current", a ref, or requirements '
         'such as "xgboost==3.1.1".'
     )
 
@@ -64,10 +63,5 @@ def shown(text: str) -> str:
     return Redactor({})(text)
 
 
-def _ask_git(folder: Path, *question: str) -> str | None:
-    if not shutil.which("git"):
-        return None
-    done = subprocess.run(
-        ["git", "-C", folder, "rev-parse", *question], capture_output=True, text=True
-    )
-    return None if done.returncode else done.stdout.strip()
+def _rev_parse(folder: str | Path, *arguments: str) -> str | None:
+    return output("git", "-C", folder, "rev-parse", *arguments)

@@ -44,7 +44,7 @@ class Conformance:
         assert parity.verdict != "different", parity.reason
         assert checked.cell.rows == checked.reference.rows
 
-    def test_unlike_shares_and_clustered_categories_keep_parity(self, awkward: Checked) -> None:
+    def test_skewed_shards_and_clustered_categories_keep_parity(self, awkward: Checked) -> None:
         self.agrees(awkward)
 
     def test_auc_comes_from_probabilities(self, awkward: Checked) -> None:
@@ -65,9 +65,9 @@ class Conformance:
         assert awkward.predictions.loc[new, "prediction"].between(0, 1, "neither").all()
 
     def test_odd_column_names_and_labels_work(self, awkward: Checked) -> None:
-        understood = awkward.work.record()
-        assert understood.features[: len(tables.ODD_NAMES)] == tables.ODD_NAMES
-        assert understood.classes == ["no", "yes"]
+        record = awkward.work.record()
+        assert record.features[: len(tables.ODD_NAMES)] == tables.ODD_NAMES
+        assert record.classes == ["no", "yes"]
 
     def test_thirty_rows_train_on_every_rank(self, bench: Bench) -> None:
         checked = bench.run("tiny", tables.tiny(), target="y", params=SMALL)

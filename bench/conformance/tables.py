@@ -1,4 +1,4 @@
-"""Small tables that hold what goes wrong for engines in the field."""
+"""Small tables with the cases that engines often get wrong."""
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,10 @@ NEW_CITY = "Atlantis"
 
 
 def awkward(rows: int = 6_000) -> pd.DataFrame:
-    """Two years of rare events, sorted so that the workers see unlike rows.
+    """Two years of rare events, sorted so that the workers see different rows.
 
     The events are all in the last few rows of the first year, and the cities come in runs. Whether
-    `balance` is 0 or empty tells much. One city appears only in the second year.
+    `balance` is 0 or empty is predictive. One city appears only in the second year.
     """
     random = np.random.default_rng(1)
     table = pd.DataFrame(random.normal(size=(rows, len(ODD_NAMES))).round(1), columns=ODD_NAMES)

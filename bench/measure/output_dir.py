@@ -21,7 +21,7 @@ RESERVE, RESERVE_BYTES = ".reserve", 8 * 2**20
 
 @contextmanager
 def lock_output_dir(
-    out: Path | None, suite: str, resume: bool, page: str | None = "comparison"
+    out: Path | None, suite: str, resume: bool = False, page: str | None = "comparison"
 ) -> Iterator[Path]:
     """Lock a folder for a run, and for the `page` that is written when the run ends."""
     try:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import mean
-from typing import Self
 
 import rich.progress
 from rich.console import Console
@@ -51,12 +50,12 @@ def dry_run_table(cells: list[Cell], works: list[PreparedWorkload], repeats: int
     ]
 
 
-class Progress:
+class Progress(rich.progress.Progress):
     """Shows the running cell and the time left: a bar on a terminal, plain lines elsewhere."""
 
     def __init__(self, cells: list[Cell], repeats: int, console: Console) -> None:
-        self._cells, self._repeats, self._console = cells, repeats, console
-        self._bar = rich.progress.Progress(
+        self._cells, self._repeats = cells, repeats
+        super().__init__(
             rich.progress.BarColumn(20),
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.TimeElapsedColumn(),
@@ -67,35 +66,24 @@ class Progress:
             disable=not console.is_terminal,
         )
         self._total = len(cells) * (repeats + 1)
-        self._task = self._bar.add_task("", total=self._total)
-
-    def __enter__(self) -> Self:
-        if self._console.is_terminal:
-            self._bar.start()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self._console.is_terminal:
-            self._bar.stop()
+        self._task = self.add_task("", total=self._total)
 
     @contextmanager
     def step(self, cell: Cell, name: str) -> Iterator[None]:
         if name == "sample":
             name = f"sample {min(len(cell.samples) + 1, self._repeats)} of {self._repeats}"
         text = f"{cell_title(cell)}: {name}"
-        self._bar.update(self._task, completed=self._done(), description=text + self._time_left())
+        self.update(self._task, completed=self._done(), description=text + self._time_left())
         began = time.monotonic()
         yield
         if cell.reason:
             self._print(f"{cell_title(cell)}: {cell.status}: {cell.reason}")
-        elif not self._console.is_terminal and name != "parity":
-            seconds = time.monotonic() - began
-            self._print(
-                f"[{self._done()}/{self._total}] {text}, {seconds:.1f} s{self._time_left()}"
-            )
+        elif not self.console.is_terminal and name != "parity":
+            text += f", {time.monotonic() - began:.1f} s"
+            self._print(f"[{self._done()}/{self._total}] {text}{self._time_left()}")
 
     def _print(self, line: str) -> None:
-        self._console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def _done(self) -> int:
         pending = [cell for cell in self._cells if cell.status == "pending"]
@@ -109,11 +97,8 @@ class Progress:
             return ""
         seconds = 0.0
         for cell in (cell for cell in self._cells if cell.status == "pending"):
-            similar = (
-                [cell]
-                if cell.cold
-                else [c for c in measured if c.engine == cell.engine] or measured
-            )
+            same_engine = [c for c in measured if c.engine == cell.engine]
+            similar = [cell] if cell.cold else same_engine or measured
             times = (s.total for c in similar if c.cold for s in c.samples or [c.cold])
             seconds += mean(times) * (self._repeats - len(cell.samples))
             if cell.cold is None:

@@ -1,27 +1,22 @@
-"""What a run was measured with and on."""
+"""The hardware and the git commit of a run."""
 
 import os
 import platform
-import subprocess
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import psutil
 
-from boostbench.base.system import cores, versions  # noqa: F401
-
-if TYPE_CHECKING:
-    from boostbench.reports.results import Git, Hardware
+from boostbench.base.system import cores, output, versions  # noqa: F401
+from boostbench.reports.results import Git, Hardware
 
 
-def hardware() -> "Hardware":
-    from boostbench.reports.results import Hardware
-
+def hardware() -> Hardware:
     if psutil.LINUX:
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         cpu = next((ln.split(":")[1].strip() for ln in lines if ln.startswith("model name")), None)
     else:
-        cpu = _output("sysctl", "-n", "machdep.cpu.brand_string")
+        cpu = output("sysctl", "-n", "machdep.cpu.brand_string")
     return Hardware(
         cpu=cpu or platform.machine(),
         cores=cores(),
@@ -30,12 +25,8 @@ def hardware() -> "Hardware":
     )
 
 
-def git(folder: Path) -> "Git | None":
-    from boostbench.reports.results import Git
-
-    def ask(*arguments: str) -> str | None:
-        return _output("git", "-C", str(folder), *arguments)
-
+def git(folder: Path) -> Git | None:
+    ask = partial(output, "git", "-C", folder)
     if not (commit := ask("rev-parse", "--verify", "HEAD")):
         return None
     # CI checks a commit out with no branch.
@@ -45,10 +36,3 @@ def git(folder: Path) -> "Git | None":
         branch=ask("branch", "--show-current") or named,
         dirty=bool(ask("status", "--porcelain", "--untracked-files=no")),
     )
-
-
-def _output(*command: str) -> str | None:
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None

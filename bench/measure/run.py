@@ -69,7 +69,7 @@ def run_suite(
     return results
 
 
-def dry_run(suite: Suite) -> None:
+def show_plan(suite: Suite) -> None:
     """Show what `run_suite` would run."""
     cells, console = plan.cells(suite), Console()
     _print(console, *dry_run_table(cells, _prepare(suite, cells, console), suite.repeats))

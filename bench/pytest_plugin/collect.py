@@ -1,10 +1,11 @@
 """What `pytest --benchmark` adds: a benchmark for each cell of a suite.
 
-pytest runs its tests one after the other, but cells must take turns. So the harness measures the
-selected cells first, and each test then hands the samples of its cell to pytest-benchmark.
+pytest runs its tests one after the other, but samples must be interleaved. So the harness measures
+the selected cells first, and each test then hands the samples of its cell to pytest-benchmark.
 """
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from boostbench.suite.builtin import SUITES
 from boostbench.tracking.locate import locate
 
 PATTERN = "bench_*.toml"
+EXTRA_INFO = {"metrics", "constant", "parity", "rows", "startup", "peak_memory", "caveats"}
 
 
 class Failure(Exception):
@@ -42,8 +44,9 @@ class SuiteFile(pytest.File):
         self.source = source
 
     def collect(self) -> Iterator["CellTest"]:
+        untimed = self.config.option.benchmark_disable and not self.config.option.benchmark_enable
         try:
-            self.suite = schema.load(self.source, repeats=1 if _untimed(self.config) else None)
+            self.suite = schema.load(self.source, repeats=1 if untimed else None)
             cells = plan.cells(self.suite)
         except InputError as error:
             raise self.CollectError(str(error)) from None
@@ -64,9 +67,8 @@ class CellTest(pytest.Function):
         super().__init__(parent=parent, callobj=test, **arguments)
         self.key, self.file = cell.key, parent
         self._ticks: Iterator[float] = iter([])
-        group = " · ".join(
-            str(part) for part in dict.fromkeys([parent.path.stem, *cell.key[:3]]) if part
-        )
+        parts = dict.fromkeys([parent.path.stem, *cell.peer_key])
+        group = " · ".join(str(part) for part in parts if part)
         self.add_marker(pytest.mark.benchmark(group=group, timer=self.harness_clock))
 
     def harness_clock(self) -> float:
@@ -83,29 +85,25 @@ class CellTest(pytest.Function):
             if cell.status != "ok":
                 raise Failure(f"{cell.status}: {cell.reason}")
 
-        shown = {"metrics", "constant", "parity", "rows", "startup", "peak_memory", "caveats"}
-        shown.add("mlflow_run_id")
-        benchmark.extra_info |= cell.model_dump(mode="json", include=shown)
+        benchmark.extra_info |= cell.model_dump(mode="json", include=EXTRA_INFO)
+        benchmark.extra_info["mlflow_run_id"] = cell.mlflow_run_id
         benchmark.extra_info["results"] = str(results.folder)
         self._ticks = (tick for sample in cell.samples for tick in (0, sample.total))
         benchmark.pedantic(measured, rounds=len(cell.samples) or 1)
-        faults = self._regression()
-        # The baseline's verdict stands for a model that is better than the reference's.
+        failures = self._regression()
+        # A model that beats the reference's is judged only against the baseline.
         if not (self.file.comparison and Side(results, cell).lead() > 0):
-            faults = [*_parity_faults(results, cell), *faults]
-        if faults:
-            raise Failure("\n".join(faults))
+            failures = [*_parity_failures(results, cell), *failures]
+        if failures:
+            raise Failure("\n".join(failures))
 
     def _regression(self) -> list[str]:
         if not (comparison := self.file.comparison):
             return []
         if comparison.problem:
             return [comparison.problem]
-        cell = next(
-            c
-            for c in comparison.cells
-            if (c.workload, c.size, c.library, c.engine, c.workers) == self.key
-        )
+        key_of = attrgetter(*CellKey._fields)
+        cell = next(cell for cell in comparison.cells if key_of(cell) == self.key)
         if worse := cell.aspects("worse"):
             return [
                 f"Worse than the baseline in {numbers.listing(worse)}.",
@@ -164,8 +162,8 @@ def pytest_runtestloop(session: pytest.Session) -> None:
 def _named(session: pytest.Session, source: str) -> SuiteFile:
     path = SUITES.get(source, Path(source).absolute())
     # The id names a benchmark in saved runs, so it must not depend on where anything is installed.
-    ours = source not in SUITES and path.is_relative_to(session.config.rootpath)
-    nodeid = str(path.relative_to(session.config.rootpath)) if ours else path.stem
+    in_project = source not in SUITES and path.is_relative_to(session.config.rootpath)
+    nodeid = str(path.relative_to(session.config.rootpath)) if in_project else path.stem
     return SuiteFile.from_parent(session, path=path, source=source, nodeid=nodeid)
 
 
@@ -173,14 +171,10 @@ def _is_benchmark(item: pytest.Item) -> bool:
     return "benchmark" in getattr(item, "fixturenames", ())
 
 
-def _untimed(config: pytest.Config) -> bool:
-    return bool(config.option.benchmark_disable and not config.option.benchmark_enable)
-
-
-def _parity_faults(results: Results, cell: Cell) -> Iterator[str]:
+def _parity_failures(results: Results, cell: Cell) -> Iterator[str]:
     if cell.parity is None and cell.engine != results.reference:
         yield f'Its parity is unknown: "{results.reference}" gave no predictions to compare with.'
-    elif cell.parity and run.exit_code(Results(cells=[cell])):
+    elif cell.parity and run.fails_parity(cell):
         yield f'Its model is different from that of "{results.reference}": {cell.parity.reason}'
 
 
@@ -189,11 +183,10 @@ def _compare(names: list[str], results: Results) -> Comparison:
     try:
         baselines = {name: locate(name, like=results) for name in names}
     except NotFound as error:
-        return Comparison(
-            base=names[0], new=results.name, problem=f"The baseline is missing. {error}"
-        )
+        problem = f"The baseline is missing. {error}"
+        return Comparison(base=names[0], new=results.name, problem=problem)
     name = next((name for name in names if baselines[name].name == results.name), names[0])
     base, ran = baselines[name], {cell.key for cell in results.cells}
-    # What -k left out is not missing.
+    # Cells that -k deselected must not count as missing.
     base.cells = [cell for cell in base.cells if cell.key in ran]
     return judge.compare(base, results).model_copy(update={"base": name, "new": results.name})

@@ -1,4 +1,4 @@
-"""A workload made ready at one size: its data, each library's parameters, and its metrics."""
+"""A workload prepared at one size: its data, each library's parameters, and its metrics."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -56,7 +56,7 @@ class PreparedWorkload:
 
     @property
     def outline(self) -> Job:
-        """A job that serves to list the models and their rows, which no cell changes."""
+        """A job that only lists the models and their rows, which are the same for all cells."""
         library, recipes = next(iter(self.recipes.items()))
         return Job(data=self.data, library=library, recipes=recipes, workers=1, staging="")
 
@@ -112,7 +112,7 @@ def settled(spec: Workload) -> Workload:
         # Test rows are drawn first, so they stay the same.
         valid = GRID_VALIDATION * (1 - spec.split.test_share)
         spec = spec.model_copy(update={"split": spec.split.model_copy(update={"valid": valid})})
-    # Small counts look like classes, so a regression objective settles the task.
+    # Small counts look like classes, so a regression objective decides the task.
     objectives = [spec.params.get("objective"), *spec.grid.get("objective", [])]
     objectives += [params.main_names(name, spec.native(name)).get("objective") for name in SCHEMAS]
     if spec.task is None and any(map(params.is_regression, objectives)):

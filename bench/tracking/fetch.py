@@ -31,7 +31,9 @@ def latest(branch: str, like: Results | None) -> Results:
     with connect() as store:
         for run in store.search({fields.KIND: "suite"}, page=100):
             tags = run.data.tags
-            if run.info.status != "FINISHED" or (like and not _is_peer(tags, like)):
+            other_suite = like and tags.get(fields.SUITE, "") != like.name
+            itself = like and tags.get(fields.RECORD) == fields.identity(like)
+            if run.info.status != "FINISHED" or other_suite or itself:
                 continue
             if tags.get(fields.BRANCH) == branch:
                 return _download(store, run.info.run_id)
@@ -40,10 +42,6 @@ def latest(branch: str, like: Results | None) -> Results:
     known = sorted(filter(None, branches))
     hint = f" {suggest(branch, known)}" if known else ""
     raise NotFound(f'MLflow at {address()} has no {what} on branch "{branch}".{hint}')
-
-
-def _is_peer(tags: dict[str, str], like: Results) -> bool:
-    return tags.get(fields.SUITE, "") == like.name and tags[fields.RECORD] != fields.identity(like)
 
 
 def _download(store: Store, run_id: str) -> Results:

@@ -1,4 +1,4 @@
-"""What a run and its cells become in MLflow: tags, parameters and metrics that it takes uncut."""
+"""The MLflow tags, parameters and metrics of a run and its cells, within MLflow's size limits."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ def digest(text: str) -> str:
 
 
 def identity(results: Results) -> str:
-    """Return what tells a run from all others. Resuming it changes none of this."""
+    """Identify a run. Resuming it does not change this."""
     return digest(results.model_dump_json(include={"id": True, "started": True, "git": {"commit"}}))
 
 
@@ -48,11 +48,12 @@ def key(name: str) -> str:
 
 def flatten(values: Mapping[str, Any], file: str) -> dict[str, str]:
     """Give nested values dotted keys. One that is too long points to the artifact that holds it."""
-    texts = {
-        key(name): value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in _leaves(values, "")
-    }
-    return {name: _fit(text, file) for name, text in texts.items()}
+    flat = {}
+    for name, value in _leaves(values, ""):
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        fits = len(text) <= VALUE_LIMIT
+        flat[key(name)] = text if fits else f"{text[:100]}... (in full in {file})"
+    return flat
 
 
 def _leaves(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -61,10 +62,6 @@ def _leaves(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]
             yield from _leaves(value, f"{prefix}{name}.")
         elif value not in (None, "", []):
             yield f"{prefix}{name}", value
-
-
-def _fit(text: str, file: str) -> str:
-    return text if len(text) <= VALUE_LIMIT else f"{text[:100]}... (in full in {file})"
 
 
 def run_tags(results: Results) -> dict[str, str]:
@@ -93,7 +90,7 @@ def cell_params(results: Results, cell: Cell) -> dict[str, str]:
     # A library's parameter keeps its name, unless one of ours has it.
     given = {f"{cell.library}.{k}" if k in own else k: v for k, v in cell.params.items()}
     described = {"task", "target", "fingerprint", "features", "categorical", "classes"}
-    data = (w for w in results.workloads if (w.name, w.size) == cell.key[:2])
+    data = (w for w in results.workloads if (w.name, w.size) == cell.workload_key)
     about = {"data": next((workload.model_dump(include=described) for workload in data), None)}
     return flatten(given | own, CELL_FILE) | flatten(about, f"the parent run's {FILE}")
 

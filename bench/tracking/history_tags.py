@@ -1,6 +1,6 @@
 """The few figures of each cell that history needs, kept in tags of the parent run.
 
-With them, the history of a thousand runs is one search, and not one for each of their cells.
+With them, the history of a thousand runs is one search, not one for each cell.
 """
 
 import json

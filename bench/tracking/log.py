@@ -12,9 +12,9 @@ from boostbench.reports.results import FILE, Cell, Results
 from boostbench.tracking import TrackingError, fields, history_tags, model
 from boostbench.tracking.store import Store, connect
 
-REPORTS = ["report.html", "report.md", "results.csv"]
+ARTIFACTS = [FILE, "report.html", "report.md", "results.csv"]
 FIGURES = "report-figures"
-ENDINGS = {"ok": "FINISHED", "timeout": "KILLED", "unsupported": "KILLED"}
+STATUSES = {"ok": "FINISHED", "timeout": "KILLED", "unsupported": "KILLED"}
 
 
 def log(results: Results) -> None:
@@ -46,34 +46,29 @@ def _log(store: Store, results: Results) -> None:
         for run in earlier
         if run.data.tags.get(fields.PARENT) == run_id
     }
-    settled = [cell for cell in results.cells if cell.status != "pending"]
-    for cell in settled:
+    done = [cell for cell in results.cells if cell.status != "pending"]
+    for cell in done:
         cell.mlflow_run_id = _log_cell(store, results, cell, children.get(_content(cell)))
-    # MLflow cannot take back a value, so a cell that was measured again got a new run.
-    for stale in {run.info.run_id for run in earlier} - {run_id, *_ids(settled)}:
+    # MLflow cannot delete a logged value, so a cell that was measured again got a new run.
+    current = {run_id, *(cell.mlflow_run_id for cell in done)}
+    for stale in {run.info.run_id for run in earlier} - current:
         store.client.delete_run(stale)
     results.save()
 
     _write(store, parent, fields.suite_params(results), [], history_tags.as_tags(results))
-    for file in [
-        results.folder / FILE,
-        *filter(Path.exists, map(results.folder.joinpath, REPORTS)),
-    ]:
+    for file in filter(Path.exists, map(results.folder.joinpath, ARTIFACTS)):
         store.client.log_artifact(run_id, str(file))
     if (results.folder / FIGURES).is_dir():
         store.client.log_artifacts(run_id, str(results.folder / FIGURES), FIGURES)
-    ending = "FINISHED" if len(settled) == len(results.cells) else "KILLED"
-    store.client.set_terminated(run_id, ending, _milliseconds(results.finished))
+    status = "FINISHED" if len(done) == len(results.cells) else "KILLED"
+    store.client.set_terminated(run_id, status, _milliseconds(results.finished))
 
 
 def _log_cell(store: Store, results: Results, cell: Cell, run: Run | None) -> str:
     if run is None:
-        tags = {
-            fields.KIND: "cell",
-            fields.PARENT: str(results.mlflow_run_id),
-            fields.CONTENT: _content(cell),
-        }
-        run = _create(store, results, cell.name, tags | fields.cell_tags(cell))
+        tags = {fields.KIND: "cell", fields.PARENT: str(results.mlflow_run_id)}
+        tags |= {fields.CONTENT: _content(cell)} | fields.cell_tags(cell)
+        run = _create(store, results, cell.name, tags)
     if run.info.status == "RUNNING":  # new, or left half logged
         _write(store, run, fields.cell_params(results, cell), fields.cell_metrics(cell), {})
         with tempfile.TemporaryDirectory() as folder:
@@ -81,8 +76,8 @@ def _log_cell(store: Store, results: Results, cell: Cell, run: Run | None) -> st
             Path(folder, fields.CELL_FILE).write_text(record, encoding="utf-8")
             model.save(results, cell, run.info.run_id, Path(folder))
             store.client.log_artifacts(run.info.run_id, folder)
-        ending = ENDINGS.get(cell.status, "FAILED")
-        store.client.set_terminated(run.info.run_id, ending, _milliseconds(results.finished))
+        status = STATUSES.get(cell.status, "FAILED")
+        store.client.set_terminated(run.info.run_id, status, _milliseconds(results.finished))
     return str(run.info.run_id)
 
 
@@ -117,10 +112,6 @@ def _write(
 def _content(cell: Cell) -> str:
     # Without the defaults, so that a field which a later release adds changes nothing.
     return fields.digest(cell.model_dump_json(exclude={"mlflow_run_id"}, exclude_defaults=True))
-
-
-def _ids(cells: list[Cell]) -> list[str | None]:
-    return [cell.mlflow_run_id for cell in cells]
 
 
 def _milliseconds(moment: datetime | None) -> int | None:

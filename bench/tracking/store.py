@@ -24,12 +24,12 @@ from boostbench.tracking import TrackingError
 EXPERIMENT = "boostbench"
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 PORTS = {"postgresql": 5432, "mysql": 3306}
-# Seconds for a first answer, from a server that may have to wake up.
-PATIENCE = 8
+# Seconds for a first answer, from a server that may be starting.
+CONNECT_TIMEOUT = 8
 # MLflow's own defaults keep trying a dead server for minutes.
 FIRST_CONTACT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": str(PATIENCE),
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": str(CONNECT_TIMEOUT),
 }
 SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
@@ -86,8 +86,10 @@ def connect(create: bool = False) -> Iterator[Store]:
         root: BaseException = error
         while (deeper := root.__cause__ or root.__context__) and deeper is not unrelated:
             root = deeper
+        text = without_secrets(str(root).strip() or type(root).__name__, uri)
+        cause = text.splitlines()[0][:300].rstrip(".")
         # Not chained: the cause may quote the URI.
-        raise TrackingError(f"Cannot use MLflow at {address()}: {_line(root, uri)}") from None
+        raise TrackingError(f"Cannot use MLflow at {address()}: {cause}.") from None
 
 
 def _reach_database(uri: str, create: bool) -> None:
@@ -101,12 +103,12 @@ def _reach_database(uri: str, create: bool) -> None:
         _create_sqlite(Path(url.database))
     # Asked directly, since MLflow retries a database that is down for 100 seconds.
     if url.host and (usual := PORTS.get(url.get_backend_name())):
-        socket.create_connection((url.host, url.port or usual), PATIENCE).close()
+        socket.create_connection((url.host, url.port or usual), CONNECT_TIMEOUT).close()
     sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect().close()
 
 
 def _create_sqlite(file: Path) -> None:
-    """Build the store aside and move it in: MLflow cannot mend one that was left half made."""
+    """Build the store under another name first: MLflow cannot repair a half-created one."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{file}.lock"):
         if file.exists():
@@ -131,12 +133,6 @@ def _experiment(client: MlflowClient, create: bool) -> Experiment | None:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another first run was quicker
             raise
     return client.get_experiment_by_name(name)
-
-
-def _line(error: BaseException, uri: str) -> str:
-    """Return the first line of an error, less the URI's secrets."""
-    text = without_secrets(str(error).strip() or type(error).__name__, uri)
-    return f"{text.splitlines()[0][:300].rstrip('.')}."
 
 
 @contextmanager

@@ -93,7 +93,7 @@ def test_a_side_that_breaks_gives_no_verdict_and_names_the_cause():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--run=suite.toml", "mian", "current"], "no git ref"),
+        (["--run=suite.toml", "mian", "current"], "not a git ref"),
         (["--run=suite.toml", ".", ".", "--budget=-1"], "--budget"),
         (["--run=suite.toml", ".", ".", "--engines=sprak"], 'Did you mean "spark"'),
         (["a", "b", "--budget=5"], "--budget needs --run"),

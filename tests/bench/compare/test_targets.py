@@ -26,7 +26,7 @@ def test_requirements_are_read_as_people_type_them(text, changes):
 @pytest.mark.parametrize("text", ["mian", "HEAD~5", "--all", "xgboost=3.1", "xgboost==", ""])
 def test_what_is_no_side_is_refused(text):
     commit({"a": ""})
-    with pytest.raises(InputError, match=r"is no (git ref|requirement)"):
+    with pytest.raises(InputError, match=r"is not a (git ref|valid requirement)"):
         targets.parse(text, Path.cwd())
 
 
@@ -35,7 +35,7 @@ def test_a_token_in_a_requirement_is_not_shown():
 
 
 def imported(built):
-    paths = list(map(str, built.for_engine(users=True).paths))
+    paths = list(map(str, built.for_engine(custom=True).paths))
     code = f"import sys; sys.path[:0] = {paths}; import mine"
     command = [built.environment.python, "-P", "-c", f"{code}, numpy; print(mine.VERSION)"]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()

@@ -51,9 +51,9 @@ def run(*arguments):
 
 
 def collected(*arguments):
-    code, said = run("--benchmark", "--collect-only", *arguments)
-    assert code == 0, said
-    return [line for line in said.splitlines() if "::" in line]
+    code, output = run("--benchmark", "--collect-only", *arguments)
+    assert code == 0, output
+    return [line for line in output.splitlines() if "::" in line]
 
 
 def latest():
@@ -65,21 +65,24 @@ def test_without_the_flag_nothing_runs_and_nothing_heavy_is_imported():
         "import sys\n"
         "def test_light():\n"
         "    ours = {name for name in sys.modules if name.startswith('boostbench')}\n"
-        "    assert ours == {'boostbench', 'boostbench.pytest_plugin.options'}\n"
+        "    plugin = 'boostbench.pytest_plugin'\n"
+        "    assert ours == {'boostbench', plugin, f'{plugin}.options'}\n"
     )
-    code, said = run()
-    assert (code, "1 passed" in said) == (0, True), said
+    code, output = run()
+    assert (code, "1 passed" in output) == (0, True), output
 
 
 def test_the_benchmarks_are_the_harnesss_samples():
     chosen = "xgboost and not local"
-    code, said = run("--benchmark", "-k", chosen, "--benchmark-json=out.json", "--benchmark-save=a")
+    code, output = run(
+        "--benchmark", "-k", chosen, "--benchmark-json=out.json", "--benchmark-save=a"
+    )
 
-    assert code == 1, said
-    assert "1 failed, 1 passed" in said
-    assert "FAILED bench_mine.toml::cancer-xgboost-broken-1 - failed: " in said
-    assert "out of ideas" in said
-    assert "arning" not in said
+    assert code == 1, output
+    assert "1 failed, 1 passed" in output
+    assert "FAILED bench_mine.toml::cancer-xgboost-broken-1 - failed: " in output
+    assert "out of ideas" in output
+    assert "arning" not in output
     reference, twin, _ = latest().cells
     assert (reference.engine, reference.status) == ("local", "ok")
     (benchmark,) = json.loads(Path("out.json").read_text())["benchmarks"]
@@ -92,12 +95,12 @@ def test_the_benchmarks_are_the_harnesss_samples():
 
 @pytest.mark.slow
 def test_a_baseline_fails_the_cells_that_got_worse_or_that_it_lacks():
-    code, said = run(
+    code, output = run(
         "--benchmark", "-k", "not broken", "--benchmark-save=a", "--benchmark-baseline=branch:main"
     )
     assert code == 1
-    assert "4 failed" in said
-    assert "The baseline is missing" in said
+    assert "4 failed" in output
+    assert "The baseline is missing" in output
 
     base = latest()
     base.hardware.cpu = "Another, so that noise in time cannot fail this test"
@@ -105,12 +108,12 @@ def test_a_baseline_fails_the_cells_that_got_worse_or_that_it_lacks():
     del base.cells[3]
     base.save()
     options = f"--benchmark-baseline={base.folder}", "--benchmark-compare"
-    code, said = run("--benchmark", "-k", "twin or (lightgbm and local)", *options)
+    code, output = run("--benchmark", "-k", "twin or (lightgbm and local)", *options)
     assert code == 1
-    assert "cancer-xgboost-twin-1 - Worse than the baseline in quality." in said
-    assert "cancer-lightgbm-twin-1 - No verdict. The base run lacks this cell." in said
-    assert "2 failed, 1 passed" in said
-    assert "cancer-lightgbm-local-1 (0001_a)" in said
+    assert "cancer-xgboost-twin-1 - Worse than the baseline in quality." in output
+    assert "cancer-lightgbm-twin-1 - No verdict. The base run lacks this cell." in output
+    assert "2 failed, 1 passed" in output
+    assert "cancer-lightgbm-local-1 (0001_a)" in output
 
 
 IMPROVING = """
@@ -138,15 +141,15 @@ def test_with_a_baseline_an_engine_may_improve_on_the_reference(monkeypatch):
         "params = { rounds = 4, max_depth = 2 }\n"
     )
     monkeypatch.setenv("ROUNDS", "4")
-    code, said = run("--benchmark")
-    assert code == 0, said
+    code, output = run("--benchmark")
+    assert code == 0, output
     base = latest()
     base.hardware.cpu = "Another, so that noise in time cannot fail this test"
     base.save()
     for rounds, expected, finding in [("60", 0, "The model changed"), ("1", 1, "Parity is worse")]:
         monkeypatch.setenv("ROUNDS", rounds)
-        code, said = run("--benchmark", f"--benchmark-baseline={base.folder}")
-        assert (code, finding in said) == (expected, True), said
+        code, output = run("--benchmark", f"--benchmark-baseline={base.folder}")
+        assert (code, finding in output) == (expected, True), output
 
 
 def test_suites_are_found_or_named():
@@ -165,9 +168,9 @@ def test_suites_are_found_or_named():
 )
 def test_a_mistake_in_a_suite_is_named_before_anything_runs(typo, hint):
     Path("bench_mine.toml").write_text(SUITE.replace(*typo))
-    code, said = run("--benchmark")
+    code, output = run("--benchmark")
     assert code == 2
-    assert f'Did you mean "{hint}"?' in said
+    assert f'Did you mean "{hint}"?' in output
     assert not Path("boostbench-results").exists()
 
 
@@ -178,6 +181,6 @@ def test_xdist_is_refused():
         "    if not pluginmanager.has_plugin('xdist'):\n"
         "        parser.addoption('--numprocesses', type=int)\n"
     )
-    code, said = run("--benchmark", "--numprocesses=2")
+    code, output = run("--benchmark", "--numprocesses=2")
     assert code == pytest.ExitCode.USAGE_ERROR
-    assert "cannot run under pytest-xdist: cells that share the cores" in said
+    assert "cannot run under pytest-xdist: cells that share the cores" in output
