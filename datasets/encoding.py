@@ -26,7 +26,7 @@ Exact = NDArray[Any]
 remainder as the imaginary part. NumPy sorts those in the order of the whole numbers."""
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", r"\N"]
-# Those of them that a target may use for a class: NA is also North America.
+# The ones that a target may use for a class: NA is also North America.
 MISSING_WORDS = ["NA", "N/A", "n/a", "null", "NULL"]
 # These can be real categories, and so are missing only among numbers, dates and booleans.
 PLACEHOLDERS = ["na", "n/a", "n.a.", "nan", "null", "none", "?", "-", "--", "–", ".", "#div/0!"]
@@ -37,11 +37,12 @@ NO_GROUP = "(missing)"
 EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
-class Unreadable(ValueError):
-    """A cell that is not of its column's kind."""
+class ParseError(ValueError):
+    """A value that cannot be parsed as its column's kind."""
 
     def __init__(self, column: "Column", index: int, value: object) -> None:
-        super().__init__(f'column "{column.name}", row {index + 1}: "{value}" is no {column.kind}')
+        self.problem = f'"{value}" is not a valid {column.kind}'
+        super().__init__(f'column "{column.name}", row {index + 1}: {self.problem}')
         self.column, self.index, self.value = column, index, value
 
 
@@ -59,36 +60,36 @@ class Column:
     origin: float = 0
     """Dates count days from here: from 1970, float32 could not tell one minute from the next."""
     knots: list[list[float]] = field(default_factory=list)
-    """Only where float32 would merge the values: see `rescaled`."""
+    """Only where float32 would merge the values: see `rescale`."""
 
     @property
     def level_count(self) -> int | None:
         return None if self.levels is None else len(self.levels)
 
-    def values(self, cells: pa.Array) -> Floats:
-        """Return the cells as numbers, with NaN for the missing ones."""
-        values, unreadable = self.parse(cells)
-        if unreadable.any():
-            index = int(unreadable.argmax())
-            raise Unreadable(self, index, cells[index].as_py())
+    def values(self, raw: pa.Array) -> Floats:
+        """Parse raw values as numbers, with NaN for the missing ones."""
+        values, invalid = self.parse(raw)
+        if invalid.any():
+            index = int(invalid.argmax())
+            raise ParseError(self, index, raw[index].as_py())
         return values
 
-    def parse(self, cells: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
-        """Return the cells as numbers, and which of them are neither that nor missing."""
-        values, unreadable = self._parse(plain(cells))
+    def parse(self, raw: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
+        """Parse raw values as numbers, and return a mask of those that could not be parsed."""
+        values, invalid = self._parse(as_array(raw))
         if self.missing and self.kind == "number":
             codes = _numbers(pa.array(self.missing), self.decimal, "")
             values = np.where(np.isin(values, codes), np.nan, values)
-        return (values - self.origin if self.origin else values), unreadable
+        return (values - self.origin if self.origin else values), invalid
 
-    def _parse(self, cells: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
-        none = np.zeros(len(cells), dtype=bool)
-        if not pa.types.is_string(cells.type):
-            return _typed_numbers(cells), none
+    def _parse(self, raw: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
+        none = np.zeros(len(raw), dtype=bool)
+        if not pa.types.is_string(raw.type):
+            return _typed_numbers(raw), none
         if self.kind == "number" and self.decimal == ".":
             with suppress(pa.ArrowInvalid):
-                return _floats(cells), none
-        text = _blanked(pc.utf8_trim_whitespace(cells), MISSING + self.missing)
+                return _floats(raw), none
+        text = _null_if_in(pc.utf8_trim_whitespace(raw), MISSING + self.missing)
         text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(PLACEHOLDERS)), None, text)
         values = self._from_text(text)
         return values, np.isnan(values) & text.is_valid().to_numpy(zero_copy_only=False)
@@ -104,25 +105,24 @@ class Column:
         coded = text.dictionary_encode()
         distinct = coded.dictionary.to_pandas()
         if self.kind == "time":
-            clock = distinct.str.extract(r"^(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$").astype(
-                float
-            )
+            pattern = r"^(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
+            clock = distinct.str.extract(pattern).astype(float)
             values = clock[0] * 3600 + clock[1] * 60 + clock[2].fillna(0)
         else:
             values = _days(distinct, self.date_format)
         return _floats(pa.array(values.to_numpy(float)).take(coded.indices))
 
-    def spellings(self, cells: pa.Array) -> pa.DictionaryArray:
-        """Return the cells as text that is the same whichever type they were read as."""
+    def spellings(self, raw: pa.Array) -> pa.DictionaryArray:
+        """Return the values as text that is the same whichever type they were read as."""
         if self.kind == "date":
-            seconds = pa.array(np.round(self.values(cells) * 86400), from_pandas=True)
-            cells = seconds.cast(pa.int64()).cast(pa.timestamp("s"))
-        coded = plain(cells).dictionary_encode()
+            seconds = pa.array(np.round(self.values(raw) * 86400), from_pandas=True)
+            raw = seconds.cast(pa.int64()).cast(pa.timestamp("s"))
+        coded = as_array(raw).dictionary_encode()
         distinct = coded.dictionary
         if self.kind == "date":
             text = pc.replace_substring(distinct.cast(pa.string()), " 00:00:00", "")
         elif pa.types.is_floating(distinct.type):
-            text = pa.array([spell(number) for number in distinct.to_numpy()], pa.string())
+            text = pa.array([to_text(number) for number in distinct.to_numpy()], pa.string())
         else:
             text = pc.replace_substring_regex(distinct.cast(pa.string()), r"[\p{Zs}\x00]", " ")
             text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
@@ -131,30 +131,31 @@ class Column:
             elif self.kind == "number":
                 text = pc.replace_substring(text, self.decimal, ".")
                 text = pc.replace_substring_regex(text, r"^(-?\d+)\.0*$|(\.\d*[1-9])0+$", r"\1\2")
-        text = _blanked(text, MISSING + self.missing)
+        text = _null_if_in(text, MISSING + self.missing)
         return pa.DictionaryArray.from_arrays(coded.indices, text)
 
-    def known(self, cells: pa.Array) -> pa.Array:
-        """Return the cells' spellings as in `levels`, where a reader has changed them."""
-        spelled = self.spellings(cells)
-        text = spelled.dictionary.to_pylist()
-        if not pa.types.is_string(plain(cells).type):
-            text = [self._as_typed.get(value, value) for value in text]
-        return pa.array(text, pa.string()).take(spelled.indices)
+    def level_names(self, raw: pa.Array) -> pa.Array:
+        """Return the values as text, spelled as in `levels` even if they were read as numbers."""
+        coded = self.spellings(raw)
+        text = coded.dictionary.to_pylist()
+        if not pa.types.is_string(as_array(raw).type):
+            text = [self._zero_padded_levels.get(value, value) for value in text]
+        return pa.array(text, pa.string()).take(coded.indices)
 
     @cached_property
-    def _as_typed(self) -> dict[str, str]:
+    def _zero_padded_levels(self) -> dict[str, str]:
         # pandas reads the postcode 01234 as 1234.
         padded = [level for level in self.levels or [] if re.fullmatch(r"0\d+", level)]
         levels = set(self.levels or [])
         return {str(int(level)): level for level in padded if str(int(level)) not in levels}
 
-    def feature(self, cells: pa.Array) -> NDArray[np.float32]:
+    def feature(self, raw: pa.Array) -> NDArray[np.float32]:
         if self.knots:
-            return narrowed(rescaled(exact(cells, self.values(cells)), self.knots))
+            return to_float32(rescale(exact(raw, self.values(raw)), self.knots))
         if self.levels is None:
-            return narrowed(self.values(cells))
-        return narrowed(_floats(pc.index_in(self.known(cells), pa.array(self.levels, pa.string()))))
+            return to_float32(self.values(raw))
+        codes = pc.index_in(self.level_names(raw), pa.array(self.levels, pa.string()))
+        return to_float32(_floats(codes))
 
 
 @dataclass(frozen=True)
@@ -181,33 +182,33 @@ class Encoding:
 
     def features(self, frame: Any) -> NDArray[np.float32]:
         """Return the feature matrix of a pandas or Arrow table. An unknown level is missing."""
-        return np.column_stack([c.feature(_cells(frame, c.name)) for c in self.inputs])
+        return np.column_stack([c.feature(_column_of(frame, c.name)) for c in self.inputs])
 
     def groups(self, frame: Any) -> list[str]:
         """Return the name of each row's group, or nothing if there are no groups."""
-        values = [c.known(_cells(frame, c.name)) for c in self.group_by]
+        values = [c.level_names(_column_of(frame, c.name)) for c in self.group_by]
         return group_names(values).to_pylist() if values else []
 
 
 def group_names(values: list[pa.Array]) -> pa.Array:
     """Join the values of the `group_by` columns with slashes."""
-    parts = [plain(column).fill_null(NO_GROUP) for column in values]
+    parts = [as_array(column).fill_null(NO_GROUP) for column in values]
     if len(parts) > 1:
         parts = [pc.replace_substring_regex(part, r"([/\\])", r"\\\1") for part in parts]
     return pc.binary_join_element_wise(*parts, "/")
 
 
-def narrowed(values: Floats) -> NDArray[np.float32]:
+def to_float32(values: Floats) -> NDArray[np.float32]:
     # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
     return values.clip(-LARGEST, LARGEST).astype(np.float32) + np.float32(0)
 
 
-def exact(cells: pa.Array | pa.ChunkedArray, values: Floats) -> Exact:
-    """Add to the cells' values the last digits that float64 has rounded off."""
+def exact(raw: pa.Array | pa.ChunkedArray, values: Floats) -> Exact:
+    """Add to the parsed values the last digits that float64 has rounded off."""
     long = np.flatnonzero(np.abs(values) >= 2**53)
-    if not len(long) or pa.types.is_floating((cells := plain(cells)).type):
+    if not len(long) or pa.types.is_floating((raw := as_array(raw)).type):
         return values
-    text = cells.take(long).cast(pa.string())
+    text = raw.take(long).cast(pa.string())
     found = pc.extract_regex(text, r"^\s*[-+]?\d{7,15}(?P<last>\d{9})(?:\.0*)?\s*$")
     excess = _floats(pc.struct_field(found, "last")) - np.abs(values[long]).clip(max=LARGEST) % 1e9
     result = values.astype(np.complex128)
@@ -219,7 +220,7 @@ def difference(values: Exact, others: Exact) -> Floats:
     return (values.real - others.real) + (values.imag - others.imag)
 
 
-def rescaled(values: Exact, knots: list[list[float]]) -> Floats:
+def rescale(values: Exact, knots: list[list[float]]) -> Floats:
     """Move the values near zero, where float32 tells them apart, and keep their order.
 
     A knot is a value and its remainder. The knots become consecutive whole numbers around zero,
@@ -232,19 +233,19 @@ def rescaled(values: Exact, knots: list[list[float]]) -> Floats:
     return below - len(points) // 2 + distance / np.where(distance < 0, 1, widths[below])
 
 
-def spell(number: Any) -> str:
+def to_text(number: Any) -> str:
     return np.format_float_positional(number + 0, trim="-")
 
 
-def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Return the cells as one array, with one type for all text."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    if cells.type in (pa.large_string(), pa.string_view(), pa.null()):
-        cells = cells.cast(pa.string())
-    if isinstance(cells, pa.ChunkedArray):
-        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-    return cells
+def as_array(raw: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return the values as one array, with one type for all text."""
+    if pa.types.is_dictionary(raw.type):
+        raw = raw.cast(raw.type.value_type)
+    if raw.type in (pa.large_string(), pa.string_view(), pa.null()):
+        raw = raw.cast(pa.string())
+    if isinstance(raw, pa.ChunkedArray):
+        return raw.chunk(0) if raw.num_chunks == 1 else raw.combine_chunks()
+    return raw
 
 
 def from_pandas(series: pd.Series) -> pa.Array:
@@ -255,61 +256,61 @@ def from_pandas(series: pd.Series) -> pa.Array:
         return pa.array(series.astype("string"))
 
 
-def _cells(frame: Any, name: str) -> pa.Array:
+def _column_of(frame: Any, name: str) -> pa.Array:
     is_pandas = isinstance(frame, pd.DataFrame)
     keys = list(frame.columns) if is_pandas else frame.column_names
     found = [key for key in keys if key == name] or [k for k in keys if str(k).strip() == name]
     if not found:
         raise ValueError(f'the model needs a column "{name}"')
-    return plain(from_pandas(frame[found[0]]) if is_pandas else frame[found[0]])
+    return as_array(from_pandas(frame[found[0]]) if is_pandas else frame[found[0]])
 
 
-def _floats(cells: pa.Array) -> Floats:
-    return _cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
+def _floats(raw: pa.Array) -> Floats:
+    return _cast(raw, pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _cast(cells: pa.Array, to: pa.DataType) -> pa.Array:
-    if len(cells) > 10_000:
-        # Arrow is slow to fail on many cells, so a few go first.
-        cells[:100].cast(to, safe=False)
-    return cells.cast(to, safe=False)
+def _cast(raw: pa.Array, to: pa.DataType) -> pa.Array:
+    if len(raw) > 10_000:
+        # Arrow is slow to fail on many values, so a few are tried first.
+        raw[:100].cast(to, safe=False)
+    return raw.cast(to, safe=False)
 
 
-def _blanked(text: pa.Array, spellings: list[str]) -> pa.Array:
+def _null_if_in(text: pa.Array, spellings: list[str]) -> pa.Array:
     return pc.if_else(pc.is_in(text, pa.array(spellings)), None, text)
 
 
-def _typed_numbers(cells: pa.Array) -> Floats:
-    if pa.types.is_date(cells.type):
-        cells = cells.cast(pa.timestamp("ms"))
-    if pa.types.is_decimal(cells.type):
+def _typed_numbers(raw: pa.Array) -> Floats:
+    if pa.types.is_date(raw.type):
+        raw = raw.cast(pa.timestamp("ms"))
+    if pa.types.is_decimal(raw.type):
         # Arrow's direct cast is not correctly rounded.
-        cells = cells.cast(pa.string())
-    if not pa.types.is_temporal(cells.type):
-        return _floats(cells)
-    ticks = _floats(cells.view(pa.int64() if cells.type.bit_width == 64 else pa.int32()))
-    seconds = ticks / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit]
-    return seconds / 86400 if pa.types.is_timestamp(cells.type) else seconds
+        raw = raw.cast(pa.string())
+    if not pa.types.is_temporal(raw.type):
+        return _floats(raw)
+    ticks = _floats(raw.view(pa.int64() if raw.type.bit_width == 64 else pa.int32()))
+    seconds = ticks / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[raw.type.unit]
+    return seconds / 86400 if pa.types.is_timestamp(raw.type) else seconds
 
 
 def _days(text: pd.Series, date_format: str) -> pd.Series:
     """Read dates in this format, with or without a time of day, or else in ISO's."""
     clocks = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
-    is_whole = date_format == "ISO8601" or "%H" in date_format or "%I" in date_format
-    formats = [date_format] if is_whole else [date_format + clock for clock in clocks]
+    has_time = date_format == "ISO8601" or "%H" in date_format or "%I" in date_format
+    formats = [date_format] if has_time else [date_format + clock for clock in clocks]
     days = pd.Series(np.nan, index=text.index)
     for each in [*formats, "ISO8601"]:
         # ISO's parser would take a bare number for a year.
         rest = text[days.isna() & (text.str.contains(r"^\d{4}[-/.]\d") | (each != "ISO8601"))]
         if rest.empty:
             continue
-        moments = pd.to_datetime(rest, format=each, errors="coerce", utc=True).dt.as_unit("us")
-        days[rest.index] = (moments - EPOCH).dt.total_seconds() / 86400
+        times = pd.to_datetime(rest, format=each, errors="coerce", utc=True).dt.as_unit("us")
+        days[rest.index] = (times - EPOCH).dt.total_seconds() / 86400
     return days
 
 
 def _numbers(text: pa.Array, decimal: str, unit: str) -> Floats:
-    """Read numbers as spreadsheets show them. What is no number becomes NaN."""
+    """Read numbers as spreadsheets show them. Anything else becomes NaN."""
     thousands = "," if decimal == "." else "."
     if not unit and not pc.any(pc.match_substring(text, thousands)).as_py():
         with suppress(pa.ArrowInvalid):

@@ -1,8 +1,8 @@
-"""The largest inputs that are prepared. Past one, the input is refused as soon as that shows."""
+"""Size limits on the input. It is refused as soon as it is found to exceed one."""
 
 COLUMNS = 20_000
 LEVELS = 1_000_000
-"""Of one categorical column. Codes are stored as float32, which is exact to 16 million."""
+"""Per categorical column. Codes are stored as float32, which is exact to 16 million."""
 GROUPS = 100_000
 CLASSES = 1_000
 

@@ -11,33 +11,33 @@ def fold(text: str) -> str:
 
 
 def find(names: Iterable[str], columns: Sequence[str], where: str) -> list[str]:
-    """Return the columns of these names: as typed or, if only one fits, in another letter case."""
+    """Return the columns of these names. Letter case is ignored if that is unambiguous."""
     exact = set(columns)
     folded: dict[str, list[str]] = {}
     for column in columns:
         folded.setdefault(fold(column), []).append(column)
     found = []
     for name in names:
-        near = [name] if name in exact else folded.get(fold(name), [])
-        if not near:
+        matches = [name] if name in exact else folded.get(fold(name), [])
+        if not matches:
             raise InputError(f'no column "{name}" in {where}. {suggest(name, columns)}')
-        if len(near) > 1:
-            raise InputError(f'"{name}" could be {listed(near)} in {where}. Type it exactly.')
-        found.append(near[0])
+        if len(matches) > 1:
+            raise InputError(f'"{name}" could be {listed(matches)} in {where}. Type it exactly.')
+        found.append(matches[0])
     return found
 
 
-def listed(values: Iterable[object], most: int = 8) -> str:
+def listed(values: Iterable[object], limit: int = 8) -> str:
     items = list(values)
-    shown = ", ".join(quoted(item) for item in items[:most])
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+    shown = ", ".join(quoted(item) for item in items[:limit])
+    return shown + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
 
 
-def quoted(value: object, most: int = 60) -> str:
-    """Quote a cell on one short line, with nothing in it that a terminal would obey."""
+def quoted(value: object, limit: int = 60) -> str:
+    """Quote a value on one short line, with control characters escaped."""
     text = str(value)
-    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:most])
-    return f'"{shown}{"..." if len(text) > most else ""}"'
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:limit])
+    return f'"{shown}{"..." if len(text) > limit else ""}"'
 
 
 def counted(count: int, noun: str) -> str:

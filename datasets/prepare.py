@@ -1,8 +1,8 @@
 """Prepared data for a workload, built once for each content and spec."""
 
+import functools
 import hashlib
 import json
-from functools import cache as once
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +12,7 @@ from boostbench.datasets.builtin.names import NAMES
 from boostbench.datasets.builtin.public import DOWNLOADS, with_download
 from boostbench.datasets.prepared.schema import Part, PartName, Prepared
 from boostbench.datasets.spec import DataSpec
-from boostbench.datasets.storage.download import check, download
+from boostbench.datasets.storage.download import check_sha256, download
 from boostbench.datasets.storage.files import File, files_at
 from boostbench.errors import InputError
 
@@ -23,30 +23,30 @@ def prepare(spec: DataSpec, rows: int | None = None) -> Prepared:
     """Return the workload's rows as prepared Parquet; with `rows`, that many of them."""
     if rows is not None and rows < 1:
         raise InputError(f"cannot take {rows:,} rows.")
-    named = spec.data in DOWNLOADS
-    spec = with_download(spec) if named else spec
-    files = _files(spec, changes=not named)
-    every = [file for part in files.values() for file in part]
-    stamps = [file.stamp() for file in every]
+    builtin = spec.data in DOWNLOADS
+    spec = with_download(spec) if builtin else spec
+    files = _files(spec, may_change=not builtin)
+    all_files = [file for part in files.values() for file in part]
+    stamps = [file.stamp() for file in all_files]
 
-    def fill(folder: Path) -> None:
+    def write(folder: Path) -> None:
         # Imported late, so that a second run does not pay for pandas.
         from boostbench.datasets.pipeline.local import build
 
         data = build(spec, files, rows, folder)
-        for file, stamp in zip(every, stamps, strict=True):
+        for file, stamp in zip(all_files, stamps, strict=True):
             if file.stamp() != stamp:
                 raise InputError(f"{file.name} changed while it was read. Run again.")
         sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
-        record = {"sizes": sizes, "data": _moved(data, Path()).model_dump()}
+        record = {"sizes": sizes, "data": _relocated(data, Path()).model_dump()}
         (folder / RECORD).write_bytes(json.dumps(record).encode())
 
-    folder = cache.entry("prepared", _key(spec, files, rows), fill, _is_intact)
-    return _moved(Prepared(**json.loads((folder / RECORD).read_bytes())["data"]), folder)
+    folder = cache.entry("prepared", _key(spec, files, rows), write, _is_intact)
+    return _relocated(Prepared(**json.loads((folder / RECORD).read_bytes())["data"]), folder)
 
 
 def cache_table(table: Any) -> str:
-    """Keep a pandas or Arrow table in the cache, and return a path that can be `data`."""
+    """Store a pandas or Arrow table in the cache, and return a path to use as `data`."""
     import pyarrow.parquet as pq
 
     from boostbench.datasets.formats.dataframe import as_arrow
@@ -63,7 +63,7 @@ def cache_table(table: Any) -> str:
     return str(folder / path.name)
 
 
-def _files(spec: DataSpec, *, changes: bool) -> dict[PartName, list[File]]:
+def _files(spec: DataSpec, *, may_change: bool) -> dict[PartName, list[File]]:
     locations: dict[PartName, str | None] = {
         "train": None if spec.data in NAMES else spec.data,
         "valid": spec.split.valid_file,
@@ -73,13 +73,13 @@ def _files(spec: DataSpec, *, changes: bool) -> dict[PartName, list[File]]:
     for part, location in locations.items():
         sha256 = spec.sha256 if part == "train" else None
         if location and location.lower().startswith(("http://", "https://")):
-            files[part] = files_at(str(download(location, sha256, changes=changes)))
+            files[part] = files_at(str(download(location, sha256, may_change=may_change)))
         elif location:
             files[part] = files_at(location)
             if sha256 and len(files[part]) > 1:
                 raise InputError("sha256 is for one file, but data names several.")
             if sha256:
-                check(files[part][0].name, files[part][0].digest(), sha256)
+                check_sha256(files[part][0].name, files[part][0].digest(), sha256)
     return files
 
 
@@ -92,9 +92,9 @@ def _key(spec: DataSpec, files: dict[PartName, list[File]], rows: int | None) ->
     return hashlib.sha256(everything.encode()).hexdigest()[:32]
 
 
-@once
+@functools.cache
 def _code_version() -> str:
-    """Hash this package, so that no upgrade is served what older code prepared."""
+    """Hash this package, so that an upgrade does not reuse data prepared by older code."""
     modules = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(module.read_bytes() for module in modules)).hexdigest()
 
@@ -107,8 +107,8 @@ def _is_intact(folder: Path) -> bool:
         return False
 
 
-def _moved(data: Prepared, folder: Path) -> Prepared:
-    """Point at the same files in another folder. The record names none, so a cache can move."""
+def _relocated(data: Prepared, folder: Path) -> Prepared:
+    """Point at the same files in another folder. Stored paths are relative, so a cache can move."""
 
     def move(path: str) -> str:
         return str(folder / Path(path).name)

@@ -1,4 +1,4 @@
-"""What a workload says about its data."""
+"""A workload's data settings."""
 
 import codecs
 from datetime import date, datetime
@@ -10,9 +10,9 @@ from pydantic import Field, field_validator, model_validator
 from boostbench.base.config import StrictModel, as_list
 from boostbench.datasets import limits
 from boostbench.datasets.builtin.names import NAMES
-from boostbench.datasets.tasks import TaskName
+from boostbench.datasets.tasks import TASKS, TaskName
 
-Share = Annotated[float, Field(ge=0, lt=1)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
 TEST_RULES = ("test", "latest", "last", "file", "test_from")
 
@@ -20,9 +20,9 @@ TEST_RULES = ("test", "latest", "last", "file", "test_from")
 class Split(StrictModel):
     """The test rows come from one of `test`, `latest`, `last`, `file` and `test_from`."""
 
-    test: Share | None = None
+    test: Fraction | None = None
     """A random share of the rows: 0.2, unless another key chooses the test rows."""
-    valid: Share | Literal["latest"] = 0.0
+    valid: Fraction | Literal["latest"] = 0.0
     """A random share, or with `latest`, the period before the test period."""
     seed: int = Field(0, ge=0, lt=2**63)
     latest: str | None = None
@@ -30,7 +30,7 @@ class Split(StrictModel):
     file: str | None = None
     valid_file: str | None = None
     by: str | None = None
-    """The column that `test_from` and `valid_from` cut."""
+    """The column that the cut-offs `test_from` and `valid_from` apply to."""
     test_from: float | str | None = None
     valid_from: float | str | None = None
 
@@ -42,7 +42,7 @@ class Split(StrictModel):
     @model_validator(mode="after")
     def _one_rule_for_each_part(self) -> Self:
         valid = [key for key in ("valid_file", "valid_from") if getattr(self, key) is not None]
-        for keys in (self._test_keys, valid + ["valid"] * bool(self.valid)):
+        for keys in (self._test_keys, [*valid, "valid"] if self.valid else valid):
             if len(keys) > 1:
                 raise ValueError(f"{keys[0]} and {keys[1]} choose the same rows. Keep one of them")
         if (self.by is None) != (self.test_from is None and self.valid_from is None):
@@ -85,9 +85,9 @@ class Synthetic(StrictModel):
     categorical: int = Field(0, ge=0)
     """How many of the features are categories."""
     levels: int = Field(20, ge=2, le=limits.LEVELS)
-    sparsity: Share = 0
+    sparsity: Fraction = 0
     """The share of numbers that are zero."""
-    missing: Share = 0
+    missing: Fraction = 0
     groups: int = Field(0, ge=0, le=limits.GROUPS)
     group_sizes: Literal["equal", "unequal"] = "equal"
 
@@ -114,7 +114,7 @@ class DataSpec(StrictModel):
     synthetic: Synthetic | None = None
     sha256: Checksum | None = None
     header: list[str] | None = None
-    """The columns' names, for a text file without a line of them."""
+    """The column names, for a text file without a header line."""
     missing: list[str] = []
     """More spellings of a missing value."""
     decimal: Literal[".", ","] | None = None
@@ -142,14 +142,14 @@ class DataSpec(StrictModel):
         try:
             return name and codecs.lookup(name).name
         except LookupError:
-            raise ValueError(f'"{name}" is no text encoding. Try "cp1252" or "utf-16"') from None
+            raise ValueError(f'"{name}" is not a text encoding. Try "cp1252" or "utf-16"') from None
 
     @model_validator(mode="after")
-    def _keys_fit_together(self) -> Self:
+    def _keys_are_compatible(self) -> Self:
         if self.synthetic and self.data != "synthetic":
             raise ValueError('the key synthetic needs data = "synthetic"')
-        if self.classes and self.task == "regression":
-            raise ValueError('classes does not go with task = "regression"')
+        if self.classes and self.task and not TASKS[self.task].classifies:
+            raise ValueError(f'classes cannot be used with task = "{self.task}"')
         return self
 
     def anchored(self, folder: Path) -> Self:

@@ -11,9 +11,14 @@ class Task(NamedTuple):
     per_class: bool
     """Whether a row has a prediction, and a round a tree, for each class."""
     metrics: tuple[str, ...]
-    """Those that are always recorded. The first decides, unless the workload names another."""
+    """Always recorded. The first is the main metric, unless the workload names another."""
     other_metrics: tuple[str, ...]
     """Those that a workload may also name."""
+
+    @property
+    def has_positive_class(self) -> bool:
+        """Whether there are two classes, and a prediction is the probability of the second."""
+        return self.classifies and not self.per_class
 
 
 TASKS: dict[TaskName, Task] = {

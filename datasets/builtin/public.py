@@ -1,7 +1,6 @@
 """The public tables that come with our dependencies, and those that are downloaded by name."""
 
 import zipfile
-from collections.abc import Iterator
 from importlib.metadata import distribution
 from typing import Any
 
@@ -12,23 +11,14 @@ import pyarrow.csv
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.source import Source
 
-# What is known before take-off. The other columns give the delay away.
+# What is known before take-off. The other columns leak the target.
 SCHEDULE = ["month", "day", "sched_dep_time", "sched_arr_time", "carrier", "origin", "dest"]
 SCHEDULE += ["distance"]
 
 _JETS = [f"jet {n} {what}" for n in range(1, 5) for what in ("pt", "eta", "phi", "b-tag")]
 _HIGGS = ["label", "lepton pT", "lepton eta", "lepton phi", "missing energy magnitude"]
-_HIGGS += [
-    "missing energy phi",
-    *_JETS,
-    "m_jj",
-    "m_jjj",
-    "m_lv",
-    "m_jlv",
-    "m_bb",
-    "m_wbb",
-    "m_wwbb",
-]
+_HIGGS += ["missing energy phi", *_JETS]
+_HIGGS += [f"m_{particles}" for particles in ("jj", "jjj", "lv", "jlv", "bb", "wbb", "wwbb")]
 
 DOWNLOADS: dict[str, dict[str, Any]] = {
     "higgs": {
@@ -50,16 +40,9 @@ def with_download(spec: DataSpec) -> DataSpec:
     return spec.model_copy(update={**keys, "split": split})
 
 
-def bundled(name: str, target: str) -> Source:
-    if name == "flights":
-        table = _flights(target)
-    else:
-        table = _breast_cancer() if name == "breast-cancer" else _diabetes()
-
-    def read(columns: list[str]) -> Iterator[pa.Table]:
-        yield table.select(columns)
-
-    return Source(name, table.column_names, read)
+def bundled_source(name: str, target: str) -> Source:
+    table = _flights(target) if name == "flights" else _scikit_learn_table(name)
+    return Source(name, table.column_names, lambda columns: iter([table.select(columns)]))
 
 
 def _flights(target: str) -> pa.Table:
@@ -74,17 +57,9 @@ def _flights(target: str) -> pa.Table:
     return pa.table({name: table[name] for name in SCHEDULE} | targets)
 
 
-def _breast_cancer() -> pa.Table:
-    from sklearn.datasets import load_breast_cancer
+def _scikit_learn_table(name: str) -> pa.Table:
+    from sklearn.datasets import load_breast_cancer, load_diabetes
 
-    data = load_breast_cancer()
-    columns = dict(zip(map(str, data.feature_names), data.data.T, strict=True))
-    return pa.table(columns | {"malignant": 1 - data.target})
-
-
-def _diabetes() -> pa.Table:
-    from sklearn.datasets import load_diabetes
-
-    data = load_diabetes(scaled=False)
-    columns = dict(zip(data.feature_names, data.data.T, strict=True))
-    return pa.table(columns | {"progression": data.target})
+    data = load_diabetes(scaled=False) if name == "diabetes" else load_breast_cancer()
+    target = {"progression": data.target} if name == "diabetes" else {"malignant": 1 - data.target}
+    return pa.table(dict(zip(map(str, data.feature_names), data.data.T, strict=True)) | target)

@@ -1,4 +1,4 @@
-"""Seeded random tables of any size, made a block at a time. A smaller one starts a larger one."""
+"""Seeded random tables of any size, made in blocks. A smaller one is a prefix of a larger one."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from boostbench.datasets import limits
 from boostbench.datasets.spec import Synthetic
 from boostbench.datasets.storage.source import Source
-from boostbench.datasets.tasks import TaskName
+from boostbench.datasets.tasks import TASKS, Task, TaskName
 from boostbench.errors import InputError
 
 # In a wider table the other columns are noise, as most columns of wide tables are.
@@ -19,24 +19,25 @@ INFORMATIVE = 32
 def synthetic_task(shape: Synthetic, task: TaskName | None) -> TaskName:
     implied: TaskName = "multiclass" if (shape.classes or 2) > 2 else "binary"
     if task and shape.classes and task != implied:
-        raise InputError(f'synthetic: classes = {shape.classes} does not fit task = "{task}".')
+        raise InputError(f'synthetic: classes = {shape.classes} conflicts with task = "{task}".')
     return task or implied
 
 
-def synthetic(shape: Synthetic, task: TaskName) -> Source:
-    outputs = (shape.classes or 3) if task == "multiclass" else 1
-    generator = _Generator(shape, task, outputs)
+def synthetic_source(shape: Synthetic, task: TaskName) -> Source:
+    generator = _Generator(shape, TASKS[task])
 
     def read(columns: list[str]) -> Iterator[pa.Table]:
         for start in range(0, shape.rows, generator.rows):
             yield generator.block(start).select(columns).slice(0, shape.rows - start)
 
-    return Source("synthetic", [*generator.names, "label"] + ["group"] * bool(shape.groups), read)
+    keys = ["label", "group"] if shape.groups else ["label"]
+    return Source("synthetic", generator.names + keys, read)
 
 
 class _Generator:
-    def __init__(self, shape: Synthetic, task: TaskName, outputs: int) -> None:
-        self.shape, self.task = shape, task
+    def __init__(self, shape: Synthetic, kind: Task) -> None:
+        self.shape, self.kind = shape, kind
+        outputs = (shape.classes or 3) if kind.per_class else 1
         self.rows = limits.block_rows(max(shape.features, outputs))
         self.numeric = shape.features - shape.categorical
         self.names = [f"x{i}" for i in range(self.numeric)]
@@ -58,8 +59,8 @@ class _Generator:
         score = self._score(values)
         columns = {}
         for index, name in enumerate(self.names):
-            hidden = random.random(self.rows) < shape.missing if shape.missing else None
-            column = pa.array(values[index], mask=hidden)
+            missing = random.random(self.rows) < shape.missing if shape.missing else None
+            column = pa.array(values[index], mask=missing)
             columns[name] = column if index < self.numeric else self.levels.take(column)
         if shape.groups:
             columns["group"] = self._groups(start, random)
@@ -87,6 +88,6 @@ class _Generator:
 
     def _labels(self, score: NDArray[np.float64], random: np.random.Generator) -> pa.Array:
         noisy = score + random.standard_normal(score.shape)
-        if self.task == "multiclass":
+        if self.kind.per_class:
             return pa.array(noisy.argmax(axis=1))
-        return pa.array(noisy[:, 0] if self.task == "regression" else (noisy[:, 0] > 0).astype(int))
+        return pa.array((noisy[:, 0] > 0).astype(int) if self.kind.classifies else noisy[:, 0])

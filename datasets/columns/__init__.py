@@ -1,1 +1,1 @@
-"""What each column holds, and how its cells become numbers."""
+"""Inferring each column's type, and parsing its values as numbers."""

@@ -1,54 +1,55 @@
-"""One column's way through the first pass, block after block."""
+"""Parses one column during the first pass, a block at a time."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from boostbench.datasets import limits
-from boostbench.datasets.columns.infer import Inference, is_readable
+from boostbench.datasets import encoding, limits
+from boostbench.datasets.columns.infer import Inference, declared_kind
 from boostbench.datasets.columns.precision import DistinctSample
-from boostbench.datasets.encoding import (
-    LARGEST,
-    Column,
-    Floats,
-    Unreadable,
-    exact,
-    narrowed,
-    plain,
-    rescaled,
-)
+from boostbench.datasets.columns.roles import Roles
+from boostbench.datasets.encoding import Column, Floats, ParseError, as_array, to_float32
 from boostbench.errors import InputError
 
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|row)$|^id[^a-z])|[a-z](Id|ID)$")
-# With fewer rows than this, any column may happen to have no value twice.
-ENOUGH_ROWS = 50
-# After this many rows with hardly a value twice, a column is given up, so that memory stays flat.
-PATIENCE_ROWS = 200_000
+# With fewer rows than this, any column may happen to have only unique values.
+ID_MIN_ROWS = 50
+# After this many rows of nearly unique values, a column is dropped, to bound memory.
+ID_DROP_ROWS = 200_000
 
 
-class StartAgain(Exception):
+class RestartPass(Exception):
     """A later block has shown that a column's earlier ones were read in the wrong way."""
 
 
+def check_levels(name: str, count: int) -> None:
+    if count > limits.LEVELS:
+        raise InputError(
+            f'column "{name}" has over {limits.LEVELS:,} distinct values, which is the limit for '
+            "categories. List it under drop."
+        )
+
+
 class Dictionary:
-    """Gives each text a code when it is first met."""
+    """Gives each text a code when it is first seen."""
 
-    def __init__(self, limit: int, too_many: str) -> None:
+    def __init__(self, check_size: Callable[[int], None]) -> None:
         self.codes: dict[str, int] = {}
-        self.limit, self.too_many = limit, too_many
+        self._check_size = check_size
 
-    def encode(self, cells: pa.DictionaryArray) -> Floats:
+    def encode(self, raw: pa.DictionaryArray) -> Floats:
         codes = self.codes
         known = [
             np.nan if text is None else codes.setdefault(text, len(codes))
-            for text in cells.dictionary.to_pylist()
+            for text in raw.dictionary.to_pylist()
         ]
-        if len(codes) > self.limit:
-            raise InputError(self.too_many)
-        return pa.array(known, pa.float64()).take(cells.indices).to_numpy(zero_copy_only=False)
+        self._check_size(len(codes))
+        return pa.array(known, pa.float64()).take(raw.indices).to_numpy(zero_copy_only=False)
 
 
 class ColumnParser:
@@ -57,108 +58,99 @@ class ColumnParser:
     def __init__(self, name: str, inference: Inference, *, categorical: bool = False) -> None:
         self.name, self.inference, self.categorical = name, inference, categorical
         self.column: Column | None = None
-        self.dictionary = Dictionary(
-            limits.LEVELS,
-            f'column "{name}" has over {limits.LEVELS:,} distinct values, which is the limit for '
-            "categories. List it under drop.",
-        )
-        self._passed_over_words = False
+        self.dictionary = Dictionary(partial(check_levels, name))
+        self._skipped_text = False
 
-    def read(self, cells: pa.ChunkedArray) -> Floats:
-        cells = plain(cells)
+    def read(self, raw: pa.ChunkedArray) -> Floats:
+        raw = as_array(raw)
         if self.column is None:
-            self.column = self.infer(cells)
+            self.column = self.infer(raw)
             # A copy, which does not keep the whole block alive.
-            self._sample = pa.concat_arrays([cells.drop_null()[:1000]])
+            self._sample = pa.concat_arrays([raw.drop_null()[:1000]])
             if self.column is None:
-                self._passed_over_words |= self.inference.has_words(cells)
-                return np.full(len(cells), np.nan)
-            if self.categorical and self._passed_over_words:
-                raise self._settle(self.column)
+                self._skipped_text |= self.inference.has_text(raw)
+                return np.full(len(raw), np.nan)
+            if self.categorical and self._skipped_text:
+                raise self._restart_with(self.column)
         try:
             if self.categorical:
-                return self.dictionary.encode(self.column.spellings(cells))
-            return self.column.values(cells)
-        except Unreadable:
-            if column := self._reconsidered(cells):
-                raise self._settle(column) from None
+                return self.dictionary.encode(self.column.spellings(raw))
+            return self.column.values(raw)
+        except ParseError:
+            if column := self._infer_again(raw):
+                raise self._restart_with(column) from None
             raise
 
-    def infer(self, cells: pa.Array) -> Column | None:
-        if not is_readable(cells.type):
-            raise InputError(f'column "{self.name}" has the type {cells.type}, which is not read.')
-        column = self.inference.column(self.name, cells, codes=self.categorical)
+    def infer(self, raw: pa.Array) -> Column | None:
+        if not declared_kind(raw.type):
+            raise InputError(f'column "{self.name}" has the unsupported type {raw.type}.')
+        column = self.inference.column(self.name, raw, categorical=self.categorical)
         self.categorical |= column is not None and column.kind == "text"
         return column
 
-    def _reconsidered(self, cells: pa.Array) -> Column | None:
-        if self.name in self.inference.settled:
+    def _infer_again(self, raw: pa.Array) -> Column | None:
+        if self.name in self.inference.corrected:
             return None
-        both = pa.concat_arrays([cells, self._sample.cast(cells.type)])
-        column = self.inference.column(self.name, both, codes=self.categorical)
-        return (
-            column
-            if column and (column.kind == "text" or not column.parse(both)[1].any())
-            else None
-        )
+        both = pa.concat_arrays([raw, self._sample.cast(raw.type)])
+        column = self.inference.column(self.name, both, categorical=self.categorical)
+        parses = column and (column.kind == "text" or not column.parse(both)[1].any())
+        return column if parses else None
 
-    def _settle(self, column: Column) -> StartAgain:
-        self.inference.settled[self.name] = column
-        return StartAgain()
+    def _restart_with(self, column: Column) -> RestartPass:
+        self.inference.corrected[self.name] = column
+        return RestartPass()
 
 
 class FeatureParser(ColumnParser):
-    def __init__(
-        self, name: str, inference: Inference, *, categorical: bool, insisted: bool
-    ) -> None:
-        super().__init__(name, inference, categorical=categorical)
-        self.insisted = insisted
+    def __init__(self, name: str, inference: Inference, roles: Roles) -> None:
+        super().__init__(name, inference, categorical=name in roles.categorical)
+        self.requested = name in roles.requested
         self.clipped = 0
         self.distinct = DistinctSample()
-        self._values = 0
-        self._counts_rows = False
-        self._unreadable_type: pa.DataType | None = None
+        self._count = 0
+        self._is_row_number = False
+        self._unsupported_type: pa.DataType | None = None
 
     @property
     def looks_like_id(self) -> bool:
         distinct = len(self.dictionary.codes)
-        return self._counts_rows or distinct > 0.95 * max(self._values, ENOUGH_ROWS)
+        return self._is_row_number or distinct > 0.95 * max(self._count, ID_MIN_ROWS)
 
     @property
-    def left_out(self) -> str | None:
+    def drop_reason(self) -> str | None:
         """Why the column cannot be a feature, judged by the rows so far."""
-        if self._unreadable_type:
-            return f"its type, {self._unreadable_type}, is neither a number nor a category"
-        if self.categorical and self.looks_like_id and not self.insisted:
-            return "it looks like an id or free text, with hardly any value twice"
+        if self._unsupported_type:
+            return f"its type, {self._unsupported_type}, is neither a number nor a category"
+        if self.categorical and self.looks_like_id and not self.requested:
+            return "it looks like an id or free text, since nearly all values are unique"
         return None
 
-    def feature(self, cells: pa.ChunkedArray) -> NDArray[np.float32]:
-        if self._unreadable_type or (self._values > PATIENCE_ROWS and self.left_out):
-            return np.full(len(cells), np.nan, dtype=np.float32)
-        values = self.read(cells)
-        self._values += len(values) - int(np.count_nonzero(np.isnan(values)))
-        self.clipped += int(np.count_nonzero(np.abs(values) > LARGEST))
+    def feature(self, raw: pa.ChunkedArray) -> NDArray[np.float32]:
+        if self._unsupported_type or (self._count > ID_DROP_ROWS and self.drop_reason):
+            return np.full(len(raw), np.nan, dtype=np.float32)
+        values = self.read(raw)
+        self._count += len(values) - int(np.count_nonzero(np.isnan(values)))
+        self.clipped += int(np.count_nonzero(np.abs(values) > encoding.LARGEST))
         if self.column is None or self.categorical:
-            return narrowed(values)
+            return to_float32(values)
         if self.column.knots:
-            return narrowed(rescaled(exact(cells, values), self.column.knots))
-        self.distinct.add(exact(cells, values))
-        return narrowed(values)
+            return self.column.feature(raw)
+        self.distinct.add(encoding.exact(raw, values))
+        return to_float32(values)
 
-    def infer(self, cells: pa.Array) -> Column | None:
-        if not is_readable(cells.type) and not self.insisted:
-            self._unreadable_type = cells.type
+    def infer(self, raw: pa.Array) -> Column | None:
+        if not declared_kind(raw.type) and not self.requested:
+            self._unsupported_type = raw.type
             return None
-        column = super().infer(cells)
+        column = super().infer(raw)
         if column is None or self.categorical:
             return column
         column = replace(column, knots=self.inference.knots.get(self.name, []))
-        values = column.values(cells)
+        values = column.values(raw)
         values = values[np.isfinite(values)]
         if column.kind == "date" and len(values):
             return replace(column, origin=float(np.floor(np.median(values))))
-        if column.kind == "number" and len(values) >= ENOUGH_ROWS and not (values % 1).any():
+        if column.kind == "number" and len(values) >= ID_MIN_ROWS and not (values % 1).any():
             named = ID_NAME.search(self.name) and len(np.unique(values)) == len(values)
-            self._counts_rows = bool(named or (np.diff(values) == 1).all())
+            self._is_row_number = bool(named or (np.diff(values) == 1).all())
         return column

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from boostbench.datasets.encoding import LARGEST, Exact, difference, narrowed, rescaled
+from boostbench.datasets.encoding import LARGEST, Exact, difference, rescale, to_float32
 
 # Four times the libraries' usual number of bins.
 SAMPLE = 1024
 # Enough for a few sentinels, such as -1 and 0, and the real value next to them.
 EXTREMES = 8
 # float32 holds every whole number up to here.
-WHOLE = 2**24
+MAX_INT = 2**24
 # Any column of measurements loses a few values by chance.
 MERGED_SHARE = 0.02
 
@@ -22,10 +22,7 @@ class DistinctSample:
         self.values: Exact = np.empty(0)
         """In ascending order."""
         self._largest_hash: np.uint64 | None = None
-
-    @property
-    def complete(self) -> bool:
-        return self._largest_hash is None
+        """None for as long as `values` has every distinct value."""
 
     def add(self, values: Exact) -> None:
         if self._largest_hash is not None:
@@ -46,14 +43,14 @@ class DistinctSample:
             self.values = self.values[kept]
 
     def knots(self) -> list[list[float]]:
-        """Return the column's `knots`, which are none if float32 holds it well as it is."""
+        """Return the column's `knots`, or none if float32 is precise enough for it."""
         if len(self.values) < 2 or not self._loses_values():
             return []
         values = self.values
         knots = [[float(value.real), float(value.imag)] for value in values]
         middle = [knots[len(knots) // 2]]
-        # A shift also keeps the distances, so it is preferred to ranks.
-        return knots if _merged(values, rescaled(values, middle)).any() else middle
+        # A shift also keeps the distances, so it is preferred.
+        return knots if _merged(values, rescale(values, middle)).any() else middle
 
     def _loses_values(self) -> bool:
         numbers = self.values.real
@@ -62,13 +59,14 @@ class DistinctSample:
             return True
         if (numbers % 1).any():
             return False
-        if self.complete:
+        if self._largest_hash is None:
             return bool(merged.any())
         # The neighbours of the sampled values are unknown, so the range decides.
-        middle, spread = self.middle_and_spread()
-        return abs(middle) > max(WHOLE, 4 * spread) and bool((narrowed(numbers) != numbers).any())
+        middle, spread = self.median_and_spread()
+        rounded = bool((to_float32(numbers) != numbers).any())
+        return rounded and abs(middle) > max(MAX_INT, 4 * spread)
 
-    def middle_and_spread(self) -> tuple[float, float]:
+    def median_and_spread(self) -> tuple[float, float]:
         """Return the median, and the width of the middle 80% of the values."""
         low, middle, high = np.quantile(self.values.real, [0.1, 0.5, 0.9], method="nearest")
         return float(middle), float(high - low)
@@ -78,8 +76,8 @@ def _merged(values: Exact, features: Exact) -> np.ndarray:
     """Tell which of the ascending values get the same float32 feature as the next."""
     size = np.abs(values.real[1:])
     # 0.1 + 0.2 and 0.3 are meant to be one value.
-    rounding = (size < WHOLE) & (difference(values[1:], values[:-1]) < 1e-12 * size)
-    return (np.diff(narrowed(features)) == 0) & ~rounding
+    rounding = (size < MAX_INT) & (difference(values[1:], values[:-1]) < 1e-12 * size)
+    return (np.diff(to_float32(features)) == 0) & ~rounding
 
 
 def _hashes(values: Exact) -> np.ndarray:

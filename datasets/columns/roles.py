@@ -1,4 +1,4 @@
-"""Which column does what."""
+"""Assigns each column its role: target, weight, time, group or feature."""
 
 import re
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ class Roles:
     target: str
     weight: str | None
     time: str | None
-    """The column that the split cuts."""
+    """The column that the split is made by."""
     group_by: list[str]
     features: list[str]
     categorical: frozenset[str]
-    insisted: frozenset[str]
+    requested: frozenset[str]
     """The features that the user named, which are kept whatever they look like."""
     notes: list[str]
 
@@ -31,31 +31,24 @@ class Roles:
 
 
 def assign_roles(spec: DataSpec, source: Source) -> Roles:
-    def columns(*names: str | None) -> list[str]:
-        found = find([name for name in names if name is not None], source.columns, source.name)
-        return list(dict.fromkeys(found))
+    def columns(names: list[str]) -> list[str]:
+        return list(dict.fromkeys(find(names, source.columns, source.name)))
 
-    [target], weight = columns(spec.target), columns(spec.weight)
-    group_by, time = columns(*spec.group_by), columns(spec.split.latest or spec.split.by)
-    chosen, categorical = columns(*spec.features or []), columns(*spec.categorical)
-    for key, names in {"weight": weight, "group_by": group_by, "features": chosen}.items():
+    def column(name: str | None) -> str | None:
+        return None if name is None else columns([name])[0]
+
+    [target], weight = columns([spec.target]), column(spec.weight)
+    group_by, time = columns(spec.group_by), column(spec.split.latest or spec.split.by)
+    chosen, categorical = columns(spec.features or []), frozenset(columns(spec.categorical))
+    for key, names in (("weight", [weight]), ("group_by", group_by), ("features", chosen)):
         if target in names:
             raise InputError(f'"{target}" is the target, so it cannot be in {key} too.')
 
-    insisted = frozenset(chosen + categorical)
-    indexes = [n for n in source.columns if ROW_INDEX.fullmatch(n) and n not in insisted]
-    other = {target, *group_by, *columns(*spec.drop), *indexes} | (set(weight) - set(chosen))
+    requested = categorical.union(chosen)
+    indexes = [n for n in source.columns if ROW_INDEX.fullmatch(n) and n not in requested]
+    other = {target, *group_by, *columns(spec.drop), *indexes} | ({weight} - set(chosen))
     features = [n for n in (source.columns if spec.features is None else chosen) if n not in other]
     if not features:
         raise InputError(f"no column of {source.name} is left to be a feature.")
-    notes = [f"Left out {listed(indexes)}: the row index of a data frame."] * bool(indexes)
-    return Roles(
-        target,
-        weight[0] if weight else None,
-        time[0] if time else None,
-        group_by,
-        features,
-        frozenset(categorical),
-        insisted,
-        notes,
-    )
+    notes = [f"Left out {listed(indexes)}: the row index of a data frame."] if indexes else []
+    return Roles(target, weight, time, group_by, features, categorical, requested, notes)

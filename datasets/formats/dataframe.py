@@ -5,12 +5,12 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from boostbench.datasets.encoding import from_pandas, plain
+from boostbench.datasets.encoding import as_array, from_pandas
 from boostbench.errors import InputError
 
 
 def as_arrow(table: Any) -> pa.Table:
-    """Return the table with its categories as text: Parquet would give numbered ones back bare."""
+    """Return the table with its categories as text: Parquet reads numeric ones back as numbers."""
     if isinstance(table, pd.DataFrame):
         named = [name for name in table.index.names if name and name not in table.columns]
         frame = table.reset_index(named) if named else table
@@ -23,7 +23,7 @@ def as_arrow(table: Any) -> pa.Table:
             f"data is a {type(table).__name__}, not a path, a pandas or an Arrow table."
         )
     columns = [
-        plain(cells).cast(pa.string()) if pa.types.is_dictionary(cells.type) else cells
-        for cells in table.columns
+        as_array(raw).cast(pa.string()) if pa.types.is_dictionary(raw.type) else raw
+        for raw in table.columns
     ]
     return pa.table(columns, table.column_names)

@@ -3,53 +3,47 @@
 import io
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from boostbench.datasets import limits
+from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.files import File
 from boostbench.datasets.storage.source import Source
 from boostbench.errors import InputError
 
 CHUNK_BYTES = 4 << 20
-FIRST_LINE = re.compile(rb"(#.*\n)*[-+]?[\d.eE+-]+[ \t]+(qid:)?\d+:[-+\d.eE]+\s|[-+\d.]+ qid:")
+LIBSVM_LINE = re.compile(rb"(#.*\n)*[-+]?[\d.eE+-]+[ \t]+(qid:)?\d+:[-+\d.eE]+\s|[-+\d.]+ qid:")
 
 
-def is_libsvm(file: File, head: bytes) -> bool:
-    named = file.suffix in (".libsvm", ".svm", ".svmlight")
-    return named or (file.suffix not in (".csv", ".tsv") and bool(FIRST_LINE.match(head)))
+def open_libsvm(files: list[File], spec: DataSpec) -> Iterator[Source]:
+    features = _feature_range(files)
+    names = ["label", *(f"f{index}" for index in features)]
+    return (Source(file.name, names, partial(_read, file, features, names)) for file in files)
 
 
-def indices(files: list[File]) -> range:
+def _feature_range(files: list[File]) -> range:
     """Return the features of all these files: a test file may lack the last ones."""
     first, last = 1, 0
     for file in files:
         for matrix, _ in _chunks(file):
             if matrix.nnz:
                 first, last = min(first, matrix.indices.min()), max(last, matrix.indices.max())
-            if last > limits.COLUMNS:
-                raise InputError(
-                    f"{file.name} has a feature {last:,}, and the limit is {limits.COLUMNS:,}."
-                )
+            if last > (limit := limits.COLUMNS):
+                raise InputError(f"{file.name} has feature {last:,}; the limit is {limit:,}.")
     return range(first, last + 1)
 
 
-def libsvm(file: File, features: range) -> Source:
-    names = [f"f{index}" for index in features]
-
-    def read(columns: list[str]) -> Iterator[pa.Table]:
-        rows = limits.block_rows(len(features))
-        for matrix, labels in _chunks(file):
-            matrix.resize(len(labels), features.stop)
-            for at in range(0, len(labels), rows):
-                dense = matrix[at : at + rows, features.start :].toarray(order="F")
-                yield pa.table([labels[at : at + rows], *dense.T], ["label", *names]).select(
-                    columns
-                )
-
-    return Source(file.name, ["label", *names], read)
+def _read(file: File, features: range, names: list[str], columns: list[str]) -> Iterator[pa.Table]:
+    rows = limits.block_rows(len(features))
+    for matrix, labels in _chunks(file):
+        matrix.resize(len(labels), features.stop)
+        for at in range(0, len(labels), rows):
+            dense = matrix[at : at + rows, features.start :].toarray(order="F")
+            yield pa.table([labels[at : at + rows], *dense.T], names).select(columns)
 
 
 def _chunks(file: File) -> Iterator[tuple[Any, Any]]:

@@ -1,4 +1,4 @@
-"""The features as the models get them: only what the training rows can teach."""
+"""Chooses the features and their levels, from the training rows only."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -7,91 +7,93 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.datasets.columns.parsers import FeatureParser
+from boostbench.datasets.columns.parsers import Dictionary, FeatureParser
 from boostbench.datasets.encoding import LARGEST, Column
 from boostbench.datasets.names import counted, fold, listed
-from boostbench.datasets.pipeline.split import TRAIN, Assignment
+from boostbench.datasets.pipeline.split import TRAIN, PartAssignment
 from boostbench.errors import InputError
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Kept:
-    staged: str
+class SelectedFeature:
+    key: str
+    """Its column in the scratch file."""
     column: Column
     codes: NDArray[np.float32] | None = None
     """The final code of each provisional one, and then NaN."""
 
-    def values(self, staged: NDArray[np.float32]) -> NDArray[np.float32]:
+    def values(self, scratch: NDArray[np.float32]) -> NDArray[np.float32]:
         if self.codes is None:
-            return staged
-        return self.codes[np.nan_to_num(staged, nan=-1).astype(np.intp)]
+            return scratch
+        return self.codes[np.nan_to_num(scratch, nan=-1).astype(np.intp)]
 
 
-def keep_features(assignment: Assignment) -> tuple[list[Kept], list[str]]:
+def select_features(assignment: PartAssignment) -> tuple[list[SelectedFeature], list[str]]:
     """Return the features that have values in the training rows, and notes on them all."""
-    readers = {str(i): reader for i, reader in enumerate(assignment.stage.features)}
-    seen = _seen_in_training(assignment, readers)
-    kept, reasons = [], defaultdict(list)
-    for key, reader in readers.items():
-        if reader.column is None or reader.left_out or not seen[key].any():
-            reasons[reader.left_out or "no training row has a value"].append(reader.name)
-        elif reader.categorical:
-            kept.append(_coded(key, reader.column, list(reader.dictionary.codes), seen[key]))
+    parsers = {str(i): parser for i, parser in enumerate(assignment.scratch.features)}
+    seen = _seen_in_training(assignment, parsers)
+    selected, reasons = [], defaultdict(list)
+    for key, parser in parsers.items():
+        if parser.column is None or parser.drop_reason or not seen[key].any():
+            reasons[parser.drop_reason or "no training row has a value"].append(parser.name)
+        elif parser.categorical:
+            selected.append(_with_levels(key, parser.column, parser.dictionary, seen[key]))
         else:
-            kept.append(Kept(key, reader.column))
+            selected.append(SelectedFeature(key, parser.column))
     notes = [f"Left out {listed(names)}: {reason}." for reason, names in reasons.items()]
-    if not kept:
+    if not selected:
         raise InputError(f"no column is left to be a feature. {' '.join(notes)}")
-    return kept, notes + _warnings(kept, readers)
+    return selected, notes + _warnings(selected, parsers)
 
 
 def _seen_in_training(
-    assignment: Assignment, readers: dict[str, FeatureParser]
-) -> dict[str, NDArray[np.bool_]]:
+    assignment: PartAssignment, parsers: dict[str, FeatureParser]
+) -> dict[str, Mask]:
     """Return which codes occur in the training rows; for a number, whether any value does."""
-    seen = {key: np.zeros(len(r.dictionary.codes) or 1, bool) for key, r in readers.items()}
-    open_keys = [key for key, reader in readers.items() if reader.column]
+    seen = {key: np.zeros(len(r.dictionary.codes) or 1, bool) for key, r in parsers.items()}
+    pending = [key for key, parser in parsers.items() if parser.column]
     skip = 0
-    # Most numbers are settled by the first block, so the rest is read without them.
+    # Most numbers have a value in the first block, so the rest is read without them.
     for stop in (1, None):
-        for parts, block in islice(assignment.blocks(*open_keys), skip, stop):
+        for parts, block in islice(assignment.blocks(*pending), skip, stop):
             train = parts == TRAIN
-            for key in open_keys:
+            for key in pending:
                 values = block[key][train & ~np.isnan(block[key])]
-                if readers[key].categorical:
+                if parsers[key].categorical:
                     seen[key][values.astype(np.intp)] = True
                 else:
                     seen[key] |= len(values) > 0
-        open_keys, skip = [key for key in open_keys if not seen[key].all()], 1
+        pending, skip = [key for key in pending if not seen[key].all()], 1
     return seen
 
 
-def _coded(key: str, column: Column, texts: list[str], seen: NDArray[np.bool_]) -> Kept:
+def _with_levels(key: str, column: Column, dictionary: Dictionary, seen: Mask) -> SelectedFeature:
+    texts = list(dictionary.codes)
     order = sorted(np.flatnonzero(seen), key=texts.__getitem__)
     codes = np.full(len(texts) + 1, np.nan, dtype=np.float32)
     codes[order] = np.arange(len(order))
-    return Kept(key, replace(column, levels=[texts[code] for code in order]), codes)
+    return SelectedFeature(key, replace(column, levels=[texts[code] for code in order]), codes)
 
 
-def _warnings(kept: list[Kept], readers: dict[str, FeatureParser]) -> list[str]:
+def _warnings(selected: list[SelectedFeature], parsers: dict[str, FeatureParser]) -> list[str]:
     notes = []
-    for feature in kept:
-        reader = readers[feature.staged]
-        if reader.looks_like_id:
-            notes.append(f'"{reader.name}" looks like an id. If it is one, list it under drop.')
-        if reader.clipped:
-            cells = counted(reader.clipped, "infinite or huge value")
-            notes.append(f'Read {cells} in "{reader.name}" as ±{LARGEST:g}.')
-        if note := reader.inference.notes.get(reader.name):
+    for feature in selected:
+        parser = parsers[feature.key]
+        if parser.looks_like_id:
+            notes.append(f'"{parser.name}" looks like an id. If it is one, list it under drop.')
+        if parser.clipped:
+            huge = counted(parser.clipped, "infinite or huge value")
+            notes.append(f'Read {huge} in "{parser.name}" as ±{LARGEST:g}.')
+        if note := parser.inference.notes.get(parser.name):
             notes.append(note)
-        if alike := _alike(feature.column.levels or []):
-            notes.append(
-                f'"{reader.name}" has levels that look alike, kept apart: {listed(alike)}.'
-            )
+        if similar := _similar_levels(feature.column.levels or []):
+            notes.append(f'"{parser.name}" has similar levels, not merged: {listed(similar)}.')
     return notes
 
 
-def _alike(levels: list[str]) -> list[str]:
+def _similar_levels(levels: list[str]) -> list[str]:
     by_key = defaultdict(list)
     for level in levels:
         by_key[fold(level).rstrip(".")].append(level)

@@ -1,6 +1,6 @@
-"""The pass over the source: every cell becomes a number, in a scratch file.
+"""The pass over the source: every value becomes a number, in a scratch file.
 
-What needs all rows (the task, the split, the categories of the training rows) is settled from that
+Whatever needs all rows (the task, the split, the levels of the training rows) is computed from that
 file, which is far cheaper to read again than the source.
 """
 
@@ -16,23 +16,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from boostbench.datasets import limits
-from boostbench.datasets.columns.infer import Inference, explain
+from boostbench.datasets.columns.infer import Inference
 from boostbench.datasets.columns.labels import TargetParser
-from boostbench.datasets.columns.parsers import ColumnParser, Dictionary, FeatureParser, StartAgain
+from boostbench.datasets.columns.parsers import ColumnParser, Dictionary, FeatureParser, RestartPass
 from boostbench.datasets.columns.roles import Roles, assign_roles
-from boostbench.datasets.encoding import Floats, Unreadable, group_names
-from boostbench.datasets.names import find
+from boostbench.datasets.encoding import Floats, ParseError, group_names
+from boostbench.datasets.names import find, quoted
 from boostbench.datasets.prepared.schema import PartName
 from boostbench.datasets.spec import DataSpec
-from boostbench.datasets.storage.source import Source, ahead, in_blocks
+from boostbench.datasets.storage.source import Source, prefetch, rebatch
 from boostbench.errors import InputError
 
-Block = dict[str, NDArray[Any]]
+ColumnArrays = dict[str, NDArray[Any]]
 Sources = dict[PartName, Source]
 
 
-class Stage:
-    """Its columns are `label`, maybe `weight`, `time` and `group`, and the features by number."""
+class ScratchFile:
+    """Has the columns `label`, maybe `weight`, `time` and `group`, and the features by number."""
 
     def __init__(self, sources: Sources, roles: Roles, inference: Inference, path: Path) -> None:
         self.sources, self.roles, self.inference, self.path = sources, roles, inference, path
@@ -42,57 +42,43 @@ class Stage:
             if name is not None:
                 self.keys[key] = ColumnParser(name, inference)
         self.group_by = [ColumnParser(name, inference, categorical=True) for name in roles.group_by]
-        self.groups = Dictionary(
-            limits.GROUPS, f"group_by makes over {limits.GROUPS:,} groups, which is the limit."
-        )
-        self.features = [
-            FeatureParser(
-                name,
-                inference,
-                categorical=name in roles.categorical,
-                insisted=name in roles.insisted,
-            )
-            for name in roles.features
-        ]
+        self.groups = Dictionary(_check_group_limit)
+        self.features = [FeatureParser(name, inference, roles) for name in roles.features]
         self.spans: dict[PartName, range] = {}
         """Which rows came from each part's own files."""
         self.rows = 0
 
-    def fill(self) -> None:
-        blocks = self._converted()
+    def write(self) -> None:
+        blocks = self._parsed_blocks()
         first = next(blocks)
         with pa.OSFile(str(self.path), "wb") as file, pa.ipc.new_file(file, first.schema) as writer:
-            writer.write(first)
-            for block in blocks:
+            for block in chain([first], blocks):
                 writer.write(block)
         self._names = first.schema.names
 
-    def blocks(self, *columns: str) -> Iterator[tuple[slice, Block]]:
-        """Yield each block's rows, and those of these columns that there are."""
+    def blocks(self, *columns: str) -> Iterator[tuple[slice, ColumnArrays]]:
+        """Yield each block's rows, and those of these columns that exist."""
         wanted = {"label", *columns}
         fields = [index for index, name in enumerate(self._names) if name in wanted]
         with pa.OSFile(str(self.path)) as file:
             options = pa.ipc.IpcReadOptions(included_fields=fields)
-            reader, start = pa.ipc.open_file(file, options=options), 0
-            for index in range(reader.num_record_batches):
-                batch = reader.get_batch(index)
-                arrays = (cells.to_numpy() for cells in batch.columns)
-                yield (
-                    slice(start, start + len(batch)),
-                    dict(zip(batch.schema.names, arrays, strict=True)),
-                )
+            parser, start = pa.ipc.open_file(file, options=options), 0
+            for index in range(parser.num_record_batches):
+                batch = parser.get_batch(index)
+                block = {name: batch[name].to_numpy() for name in batch.schema.names}
+                yield slice(start, start + len(batch)), block
                 start += len(batch)
 
-    def _converted(self) -> Iterator[pa.RecordBatch]:
+    def _parsed_blocks(self) -> Iterator[pa.RecordBatch]:
         for part, source in self.sources.items():
             first = self.rows
-            for table in ahead(self._tables(source)):
+            for table in prefetch(self._tables(source)):
                 if not self.rows:
-                    self.inference.learn_decimal(table)
+                    self.inference.infer_decimal(table)
                 try:
-                    yield self._convert(table, source.name, self.rows - first)
-                except Unreadable as error:
-                    raise explain(error, source.name, self.rows - first) from None
+                    yield self._parse(table, source.name, self.rows - first)
+                except ParseError as error:
+                    raise _explain(error, source.name, self.rows - first) from None
                 self.rows += len(table)
             if self.rows == first:
                 raise InputError(f"{source.name} has no rows.")
@@ -101,11 +87,13 @@ class Stage:
     def _tables(self, source: Source) -> Iterator[pa.Table]:
         needed = self.roles.needed
         pieces = source.read(find(needed, source.columns, source.name))
-        for table in in_blocks(pieces, limits.block_rows(len(needed))):
+        for table in rebatch(pieces, limits.block_rows(len(needed))):
             yield table.rename_columns(needed)
 
-    def _convert(self, table: pa.Table, name: str, start: int) -> pa.RecordBatch:
-        block: Block = {key: reader.read(table[reader.name]) for key, reader in self.keys.items()}
+    def _parse(self, table: pa.Table, name: str, start: int) -> pa.RecordBatch:
+        block: ColumnArrays = {
+            key: parser.read(table[parser.name]) for key, parser in self.keys.items()
+        }
         for key in self.keys.keys() - {"label"}:
             if self.keys[key].categorical:
                 column = self.keys[key].name
@@ -115,37 +103,51 @@ class Stage:
             raise InputError(f"{name}, row {row:,}: a weight cannot be {weight:g}.")
         if self.group_by:
             block["group"] = self._group_codes(table).astype(np.int32)
-        # Arrow and NumPy let go of the GIL. A thread takes a run of columns, which may be short.
+        # Arrow and NumPy release the GIL. Each thread takes several columns, as they may be short.
         step = -(-len(self.features) // (2 * pa.cpu_count()))
-        runs = [self.features[at : at + step] for at in range(0, len(self.features), step)]
+        chunks = [self.features[at : at + step] for at in range(0, len(self.features), step)]
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            done = pool.map(lambda run: [each.feature(table[each.name]) for each in run], runs)
-            block |= {str(index): cells for index, cells in enumerate(chain.from_iterable(done))}
+            done = pool.map(lambda chunk: [p.feature(table[p.name]) for p in chunk], chunks)
+            block |= {str(index): raw for index, raw in enumerate(chain.from_iterable(done))}
         return pa.record_batch(block)
 
     def _group_codes(self, table: pa.Table) -> Floats:
         values = []
-        for reader in self.group_by:
-            codes = pa.array(reader.read(table[reader.name]), from_pandas=True).cast(pa.int32())
-            values.append(pa.array(list(reader.dictionary.codes), pa.string()).take(codes))
+        for parser in self.group_by:
+            codes = pa.array(parser.read(table[parser.name]), from_pandas=True).cast(pa.int32())
+            values.append(pa.array(list(parser.dictionary.codes), pa.string()).take(codes))
         return self.groups.encode(group_names(values).dictionary_encode())
 
 
-def staged(spec: DataSpec, sources: Sources, path: Path) -> Stage:
+def _check_group_limit(count: int) -> None:
+    if count > limits.GROUPS:
+        raise InputError(f"group_by makes over {limits.GROUPS:,} groups, which is the limit.")
+
+
+def _explain(error: ParseError, source: str, start: int) -> InputError:
+    column = error.column
+    return InputError(
+        f'{source}, row {start + error.index + 1:,}: column "{column.name}" holds {column.kind}s, '
+        f"but has {quoted(error.value)} here. Fix the value or, in a suite, list it under "
+        "missing, or the column under categorical or drop."
+    )
+
+
+def first_pass(spec: DataSpec, sources: Sources, path: Path) -> ScratchFile:
     main = sources["train"]
     roles = assign_roles(spec, main)
     inference = Inference(spec, main.untyped | {roles.target}, main.separator)
-    stage = _filled(sources, roles, inference, path)
-    for reader in stage.features:
-        inference.rescale(reader.name, reader.distinct)
+    scratch = _write_scratch(sources, roles, inference, path)
+    for parser in scratch.features:
+        inference.find_knots(parser.name, parser.distinct)
     # Only all rows show which columns need rescaling, and by then the scratch file has float32.
-    return _filled(sources, roles, inference, path) if inference.knots else stage
+    return _write_scratch(sources, roles, inference, path) if inference.knots else scratch
 
 
-def _filled(sources: Sources, roles: Roles, inference: Inference, path: Path) -> Stage:
+def _write_scratch(sources: Sources, roles: Roles, inference: Inference, path: Path) -> ScratchFile:
     while True:
-        # Each column can ask for this only once.
-        with suppress(StartAgain):
-            stage = Stage(sources, roles, inference, path)
-            stage.fill()
-            return stage
+        # This ends, since each column can restart the pass only once.
+        with suppress(RestartPass):
+            scratch = ScratchFile(sources, roles, inference, path)
+            scratch.write()
+            return scratch

@@ -6,42 +6,44 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from boostbench.datasets import limits
 from boostbench.datasets.columns.labels import Labels
-from boostbench.datasets.pipeline.split import CODES, OUT, TRAIN, Assignment, groups_of
+from boostbench.datasets.names import counted
+from boostbench.datasets.pipeline.split import EXCLUDED, PARTS, TRAIN, PartAssignment, groups_of
 from boostbench.datasets.prepared.schema import Group, PartName
 
 
 class GroupCounts:
     """How many rows each group has in each part. Without groups, all rows are one."""
 
-    def __init__(self, assignment: Assignment, labels: Labels) -> None:
-        self.assignment, self.names = assignment, list(assignment.stage.groups.codes)
+    def __init__(self, assignment: PartAssignment, labels: Labels) -> None:
+        self.assignment, self.names = assignment, list(assignment.scratch.groups.codes)
         count = max(len(self.names), 1)
-        self.sizes = np.zeros((OUT + 1, count), dtype=np.int64)
+        self.sizes = np.zeros((EXCLUDED + 1, count), dtype=np.int64)
         self._lowest, self._highest = np.full(count, np.inf), np.full(count, -np.inf)
         for parts, block in assignment.blocks("group"):
             groups, train = groups_of(block), parts == TRAIN
             np.add.at(self.sizes, (parts, groups), 1)
-            np.minimum.at(self._lowest, groups[train], labels.of(block["label"][train]))
-            np.maximum.at(self._highest, groups[train], labels.of(block["label"][train]))
-        self.untrainable = (self.sizes[TRAIN] == 0) | (
-            (self._lowest == self._highest) & bool(labels.classes)
-        )
-        present = self.sizes[:OUT].sum(axis=0)
-        self.order = sorted(
-            (code for code in range(len(self.names)) if present[code]), key=self.names.__getitem__
-        )
+            np.minimum.at(self._lowest, groups[train], labels.encode(block["label"][train]))
+            np.maximum.at(self._highest, groups[train], labels.encode(block["label"][train]))
+        one_class = (self._lowest == self._highest) & bool(labels.classes)
+        self.untrainable = (self.sizes[TRAIN] == 0) | one_class
+        present = np.flatnonzero(self.sizes[:EXCLUDED, : len(self.names)].sum(axis=0))
+        self.order = sorted(present.tolist(), key=self.names.__getitem__)
 
-    def leave_out_untrainable(self) -> int:
-        """Take the rows of groups that can have no model out of every part, and count them."""
+    def leave_out_untrainable(self) -> list[str]:
+        """Exclude the rows of groups that cannot be trained, and return a note on them."""
+        if not (skipped := int(self.untrainable[self.order].sum())):
+            return []
         for parts, block in self.assignment.blocks("group"):
-            parts[self.untrainable[block["group"]]] = OUT
-        rows = int(self.sizes[:OUT, self.untrainable].sum())
+            parts[self.untrainable[block["group"]]] = EXCLUDED
+        rows = counted(int(self.sizes[:EXCLUDED, self.untrainable].sum()), "row")
         self.sizes[:, self.untrainable] = 0
-        return rows
+        groups = counted(skipped, "group")
+        return [f"Left out {groups} ({rows}) with no training rows, or one class."]
 
     def indices(self) -> NDArray[np.int32]:
         """Return the final index of each provisional code."""
@@ -55,7 +57,7 @@ class GroupCounts:
         return [
             Group(
                 name=self.names[code],
-                spans={p: (int(starts[CODES[p], i]), int(stops[CODES[p], i])) for p in parts},
+                spans={p: (int(starts[PARTS[p], i]), int(stops[PARTS[p], i])) for p in parts},
                 skipped=self._reason(code),
             )
             for i, code in enumerate(self.order)
@@ -64,15 +66,13 @@ class GroupCounts:
     def _reason(self, code: int) -> str | None:
         if not self.untrainable[code]:
             return None
-        if np.isinf(self._lowest[code]):
-            return "it has no training rows"
-        return "its training rows are all of one class"
+        empty = np.isinf(self._lowest[code])
+        return "it has no training rows" if empty else "its training rows are all of one class"
 
 
-def by_group(path: Path) -> Iterator[pa.RecordBatch]:
-    """Yield a Parquet file's rows in the order of their groups, sorted on disk if need be."""
+def sort_by_group(path: Path) -> Iterator[pa.RecordBatch]:
+    """Yield a Parquet file's rows in the order of their groups, sorted on disk if needed."""
     import duckdb
-    import pyarrow.parquet as pq
 
     settings = {"memory_limit": "1GB", "threads": "2", "temp_directory": str(path.parent / "sort")}
     with duckdb.connect(config={**settings}) as connection, pq.ParquetFile(path) as file:
@@ -83,6 +83,5 @@ def by_group(path: Path) -> Iterator[pa.RecordBatch]:
             ordered = connection.from_arrow(rows).order('"group", "row"')
             yield from ordered.to_arrow_reader(limits.block_rows(len(schema)))
         except duckdb.IOException as error:
-            raise OSError(
-                errno.ENOSPC if "space" in str(error) else errno.EIO, str(error)
-            ) from None
+            code = errno.ENOSPC if "space" in str(error) else errno.EIO
+            raise OSError(code, str(error)) from None

@@ -1,32 +1,29 @@
 """From sources to a folder of prepared Parquet."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 
-from boostbench.datasets.builtin.public import bundled
-from boostbench.datasets.builtin.synthetic import synthetic, synthetic_task
-from boostbench.datasets.columns.labels import Labels, check_precision, decide_labels
+from boostbench.datasets.builtin.public import bundled_source
+from boostbench.datasets.builtin.synthetic import synthetic_source, synthetic_task
+from boostbench.datasets.columns.labels import Labels, check_precision, infer_labels
 from boostbench.datasets.encoding import Column, Encoding
 from boostbench.datasets.formats import open_sources
-from boostbench.datasets.names import counted
-from boostbench.datasets.pipeline.features import Kept, keep_features
-from boostbench.datasets.pipeline.first_pass import Block, Stage, staged
-from boostbench.datasets.pipeline.groups import GroupCounts, by_group
-from boostbench.datasets.pipeline.split import CODES, Assignment
+from boostbench.datasets.pipeline.features import SelectedFeature, select_features
+from boostbench.datasets.pipeline.first_pass import ColumnArrays, ScratchFile, first_pass
+from boostbench.datasets.pipeline.groups import GroupCounts, sort_by_group
+from boostbench.datasets.pipeline.split import PART_WORDS, PARTS, PartAssignment, required_parts
 from boostbench.datasets.prepared.schema import Feature, PartName, Prepared, fingerprint
-from boostbench.datasets.prepared.writer import PartWriter
+from boostbench.datasets.prepared.writer import PartBatch, PartWriter, write_parts
 from boostbench.datasets.spec import DataSpec, Split, Synthetic
 from boostbench.datasets.storage.files import File
-from boostbench.datasets.storage.source import Source, ahead
+from boostbench.datasets.storage.source import Source, prefetch
 from boostbench.errors import InputError
-
-WORDS = {"train": "training", "valid": "validation", "test": "test"}
 
 
 def build(
@@ -38,127 +35,96 @@ def build(
         shape, rows = shape.model_copy(update={"rows": rows or shape.rows}), None
         task = synthetic_task(shape, spec.task)
         spec = spec.model_copy(update={"task": task})
-        sources = {"train": synthetic(shape, task), **sources}
+        sources = {"train": synthetic_source(shape, task), **sources}
     elif "train" not in sources:
-        sources = {"train": bundled(spec.data, spec.target), **sources}
-    with TemporaryDirectory(dir=folder) as scratch:
-        return _build(spec, sources, rows, folder, Path(scratch))
+        sources = {"train": bundled_source(spec.data, spec.target), **sources}
+    with TemporaryDirectory(dir=folder) as temp:
+        return _build(spec, sources, rows, folder, Path(temp))
 
 
 def _build(
-    spec: DataSpec, sources: dict[PartName, Source], rows: int | None, folder: Path, scratch: Path
+    spec: DataSpec, sources: dict[PartName, Source], rows: int | None, folder: Path, temp: Path
 ) -> Prepared:
-    stage = staged(spec, sources, scratch / "staged.arrow")
-    labels = decide_labels(stage.target, spec)
-    check_precision(stage.target.name, labels, stage.target.distinct)
-    assignment = Assignment(stage)
+    scratch = first_pass(spec, sources, temp / "parsed.arrow")
+    labels = infer_labels(scratch.target, spec)
+    check_precision(scratch.target.name, labels, scratch.target.distinct)
+    assignment = PartAssignment(scratch)
     assignment.split(spec.split, labels, rows)
-    census = GroupCounts(assignment, labels)
-    if spec.split.valid_share and census.untrainable.any():
+    counts = GroupCounts(assignment, labels)
+    if spec.split.valid_share and counts.untrainable.any():
         # Otherwise a validation share could cost a small group its model, and so its test rows.
-        assignment.train_on_valid_rows(census.untrainable)
-        census = GroupCounts(assignment, labels)
-    parts = _parts(spec.split, census)
+        assignment.train_on_valid_rows(counts.untrainable)
+        counts = GroupCounts(assignment, labels)
+    parts = _parts(spec.split, counts)
     notes = [note for source in sources.values() for note in source.notes]
-    notes += labels.notes + assignment.notes + _settle_groups(census) + stage.roles.notes
-    kept, feature_notes = keep_features(assignment)
+    notes += labels.notes + assignment.notes + counts.leave_out_untrainable() + scratch.roles.notes
+    selected, feature_notes = select_features(assignment)
 
-    writers = _write(_batches(assignment, labels, census, kept, parts), folder, scratch)
-    _encoding(stage, kept).save(folder / "encoding.json")
-    features = [Feature(name=f.column.name, levels=f.column.level_count) for f in kept]
+    batches = chain.from_iterable(prefetch(_batches(counts, labels, selected, parts)))
+    writers = write_parts(batches, temp if scratch.group_by else folder)
+    if scratch.group_by:
+        writers = {part: _sorted_by_group(writer, folder) for part, writer in writers.items()}
+    _encoding(scratch, selected).save(folder / "encoding.json")
+    features = [Feature(name=f.column.name, levels=f.column.level_count) for f in selected]
     digests = {part: writer.digest for part, writer in writers.items()}
     return Prepared(
         fingerprint=fingerprint(labels.task, features, digests),
         task=labels.task,
-        target=stage.roles.target,
+        target=scratch.roles.target,
         classes=labels.classes,
         features=features,
-        weighted="weight" in stage.keys,
+        weighted="weight" in scratch.keys,
         parts={part: writer.part for part, writer in writers.items()},
-        groups=census.groups(parts),
+        groups=counts.groups(parts),
         encoding=str(folder / "encoding.json"),
-        notes=list(dict.fromkeys(notes + feature_notes + stage.inference.rescaling_notes)),
+        notes=list(dict.fromkeys(notes + feature_notes + scratch.inference.rescaling_notes)),
     )
 
 
-def _parts(split: Split, census: GroupCounts) -> list[PartName]:
-    """Return the parts that the split asks for, having checked that each has rows."""
-    wanted = {"train": True, "valid": split.has_valid, "test": split.test != 0}
-    parts = [part for part in CODES if wanted[part]]
-    for part in parts:
-        if not census.sizes[CODES[part]].any():
-            raise InputError(f"the split leaves no {WORDS[part]} rows.")
-    if census.untrainable.all():
-        whose = "each group's" if census.names else "the"
+def _parts(split: Split, counts: GroupCounts) -> list[PartName]:
+    parts = required_parts(split, {part: counts.sizes[code].sum() for part, code in PARTS.items()})
+    if counts.untrainable.all():
+        whose = "each group's" if counts.names else "the"
         raise InputError(f"{whose} training rows are all of one class. Change the split.")
     for part in parts:
-        if not census.sizes[CODES[part], ~census.untrainable].any():
-            raise InputError(f"no group that can be trained has {WORDS[part]} rows.")
+        if not counts.sizes[PARTS[part], ~counts.untrainable].any():
+            raise InputError(f"no group that can be trained has {PART_WORDS[part]} rows.")
     return parts
 
 
-def _settle_groups(census: GroupCounts) -> list[str]:
-    skipped = int(census.untrainable[census.order].sum())
-    if not skipped:
-        return []
-    rows = counted(census.leave_out_untrainable(), "row")
-    return [f"Left out {counted(skipped, 'group')} ({rows}) with no training rows, or one class."]
-
-
 def _batches(
-    assignment: Assignment,
-    labels: Labels,
-    census: GroupCounts,
-    kept: list[Kept],
-    parts: list[PartName],
-) -> Iterator[dict[PartName, pa.RecordBatch]]:
-    start, indices = 0, census.indices()
-    for codes, block in assignment.blocks("weight", "group", *(f.staged for f in kept)):
-        batches = {}
+    counts: GroupCounts, labels: Labels, selected: list[SelectedFeature], parts: list[PartName]
+) -> Iterator[list[PartBatch]]:
+    assignment, start, indices = counts.assignment, 0, counts.indices()
+    for codes, block in assignment.blocks("weight", "group", *(f.key for f in selected)):
+        batches = []
         for part in parts:
-            rows = np.flatnonzero(codes == CODES[part])
+            rows = np.flatnonzero(codes == PARTS[part])
             # A separate test file counts its own rows.
-            first = assignment.stage.spans.get(part, range(0)).start
-            columns: Block = {
-                "row": rows + (start - first),
-                "label": labels.of(block["label"][rows]),
-            }
+            first = assignment.scratch.spans.get(part, range(0)).start
+            columns: ColumnArrays = {"row": rows + (start - first)}
+            columns["label"] = labels.encode(block["label"][rows])
             if "weight" in block:
                 columns["weight"] = block["weight"][rows].astype(np.float32)
             if "group" in block:
                 columns["group"] = indices[block["group"][rows]]
-            for index, feature in enumerate(kept):
-                columns[f"f{index}"] = feature.values(block[feature.staged].take(rows))
-            batches[part] = pa.record_batch(columns)
+            for index, feature in enumerate(selected):
+                columns[f"f{index}"] = feature.values(block[feature.key].take(rows))
+            batches.append((part, pa.record_batch(columns)))
         yield batches
         start += len(codes)
 
 
-def _write(
-    blocks: Iterator[dict[PartName, pa.RecordBatch]], folder: Path, scratch: Path
-) -> dict[PartName, PartWriter]:
-    writers: dict[PartName, PartWriter] = {}
-    with ExitStack() as stack:
-        for batches in ahead(blocks):
-            for part, batch in batches.items():
-                if part not in writers:
-                    schema = batch.schema
-                    path = (scratch if "group" in schema.names else folder) / f"{part}.parquet"
-                    writers[part] = stack.enter_context(PartWriter(path, schema))
-                writers[part].write(batch)
-    if "group" in schema.names:
-        for part, unsorted in list(writers.items()):
-            with PartWriter(folder / unsorted.path.name, schema) as writers[part]:
-                for batch in by_group(unsorted.path):
-                    writers[part].write(batch)
-    return writers
+def _sorted_by_group(unsorted: PartWriter, folder: Path) -> PartWriter:
+    with PartWriter(folder / unsorted.path.name, unsorted.schema) as writer:
+        for batch in sort_by_group(unsorted.path):
+            writer.write(batch)
+    return writer
 
 
-def _encoding(stage: Stage, kept: list[Kept]) -> Encoding:
+def _encoding(scratch: ScratchFile, selected: list[SelectedFeature]) -> Encoding:
     group_by = [
-        replace(
-            reader.column or Column(reader.name, "text"), levels=sorted(reader.dictionary.codes)
-        )
-        for reader in stage.group_by
+        replace(p.column or Column(p.name, "text"), levels=sorted(p.dictionary.codes))
+        for p in scratch.group_by
     ]
-    return Encoding([feature.column for feature in kept], group_by)
+    return Encoding([feature.column for feature in selected], group_by)

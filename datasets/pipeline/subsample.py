@@ -1,4 +1,4 @@
-"""A copy of prepared data with fewer training rows: the yardstick for training noise."""
+"""A copy of prepared data with fewer training rows: used to measure training noise."""
 
 import hashlib
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from boostbench.datasets import limits
-from boostbench.datasets.pipeline.shuffle import ranked, shuffled
+from boostbench.datasets.pipeline.shuffle import index_in_stratum, permute
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.datasets.prepared.writer import PartWriter
 
@@ -28,17 +28,14 @@ def subsample(data: Prepared, seed: int, folder: Path, keep: float = 0.95) -> Pr
             with pq.ParquetFile(path, pre_buffer=False) as file:
                 for batch in file.iter_batches(limits.block_rows(len(schema))):
                     groups = batch["group"].to_numpy() if data.groups else np.zeros(len(batch), int)
-                    places = shuffled(ranked(groups, seen), sizes[groups], seed)
+                    places = permute(index_in_stratum(groups, seen), sizes[groups], seed)
                     writer.write(batch.filter(places < quotas[groups]))
 
     stops = np.cumsum(quotas).tolist()
-    return data.model_copy(
-        update={
-            "fingerprint": hashlib.sha256((data.fingerprint + writer.digest).encode()).hexdigest(),
-            "parts": {**data.parts, "train": writer.part},
-            "groups": [
-                group.model_copy(update={"spans": {**group.spans, "train": (start, stop)}})
-                for group, start, stop in zip(data.groups, [0, *stops], stops, strict=False)
-            ],
-        }
-    )
+    new_groups = [
+        group.model_copy(update={"spans": {**group.spans, "train": (start, stop)}})
+        for group, start, stop in zip(data.groups, [0, *stops], stops, strict=False)
+    ]
+    digest = hashlib.sha256((data.fingerprint + writer.digest).encode()).hexdigest()
+    parts = {**data.parts, "train": writer.part}
+    return data.model_copy(update={"fingerprint": digest, "parts": parts, "groups": new_groups})

@@ -1,8 +1,8 @@
 """Reads a range of prepared rows as Arrow, into the arrays that the libraries take."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,39 +30,34 @@ class Rows:
         return Rows(self.features[which], self.label[which], weight, self.row[which])
 
     @classmethod
-    def empty(cls, data: Prepared, rows: int) -> Self:
-        return cls(
-            np.empty((rows, len(data.features)), np.float32),
-            np.empty(rows, np.float32),
-            np.empty(rows, np.float32) if data.weighted else None,
-            np.empty(rows, np.int64),
-        )
+    def of(cls, data: Prepared, batches: Sequence[pa.RecordBatch]) -> "Rows":
+        return _to_rows(data, batches, sum(map(len, batches)))
 
-    @classmethod
-    def of(cls, data: Prepared, pieces: Sequence[pa.RecordBatch]) -> Self:
-        rows, at = cls.empty(data, sum(len(piece) for piece in pieces)), 0
-        for piece in pieces:
-            at = rows.fill(at, piece, data.columns)
-        return rows
 
-    def fill(self, at: int, piece: pa.RecordBatch, columns: list[str]) -> int:
-        """Copy a batch in from position `at`, and return the position after it."""
-        here = slice(at, at + len(piece))
-        by_column = [np.asarray(piece[name]) for name in columns]
-        # Turned a block at a time, so that the block stays in the processor's cache.
-        block = max(256, 2**16 // len(columns))
-        for start in range(0, len(piece), block):
+def _to_rows(data: Prepared, batches: Iterable[pa.RecordBatch], count: int) -> Rows:
+    """Copy batches of `count` rows in all into arrays, holding one batch at a time."""
+    features = np.empty((count, len(data.features)), np.float32)
+    label, row = np.empty(count, np.float32), np.empty(count, np.int64)
+    weight = np.empty(count, np.float32) if data.weighted else None
+    # Transposed a block at a time, so that the block stays in the processor's cache.
+    names, block, at = data.columns, max(256, 2**16 // len(data.features)), 0
+    for batch in batches:
+        here = slice(at, at + len(batch))
+        columns = [np.asarray(batch[name]) for name in names]
+        for start in range(0, len(batch), block):
             part = slice(start, start + block)
-            self.features[here][part] = np.array([column[part] for column in by_column]).T
-        self.label[here] = piece["label"]
-        self.row[here] = piece["row"]
-        if self.weight is not None:
-            self.weight[here] = piece["weight"]
-        return here.stop
+            features[here][part] = np.array([column[part] for column in columns]).T
+        label[here], row[here] = batch["label"], batch["row"]
+        if weight is not None:
+            weight[here] = batch["weight"]
+        at = here.stop
+    if at != count:
+        raise OSError(f"The prepared data holds {at} of the {count} rows expected.")
+    return Rows(features, label, weight, row)
 
 
 class PartReader:
-    """Touches only the row groups that a range overlaps."""
+    """Reads only the row groups that a range overlaps."""
 
     def __init__(self, data: Prepared, part: PartName, threads: int = 1) -> None:
         self._data = data
@@ -75,7 +70,7 @@ class PartReader:
                 rows = file.metadata.row_group(index).num_rows
                 self._groups.append((range(at, at + rows), file, index))
                 at += rows
-        # Small models that follow each other mostly lie in the same row group.
+        # Consecutive small groups are usually in the same row group.
         self._last: tuple[range, pa.Table] | None = None
 
     @property
@@ -83,13 +78,13 @@ class PartReader:
         return len(self._groups)
 
     def batches(self, span: range) -> Iterator[pa.RecordBatch]:
-        for held, file, index in self._groups:
-            start, stop = max(span.start, held.start), min(span.stop, held.stop)
+        for rows, file, index in self._groups:
+            start, stop = max(span.start, rows.start), min(span.stop, rows.stop)
             if start >= stop:
                 continue
-            if self._last is None or self._last[0] != held:
-                self._last = held, file.read_row_group(index, use_threads=self._threads > 1)
-            yield from self._last[1].slice(start - held.start, stop - start).to_batches()
+            if self._last is None or self._last[0] != rows:
+                self._last = rows, file.read_row_group(index, use_threads=self._threads > 1)
+            yield from self._last[1].slice(start - rows.start, stop - start).to_batches()
 
     def column(self, name: str) -> NDArray[Any]:
         """One column of the whole part."""
@@ -109,14 +104,9 @@ class PartReader:
         return Rows.of(self._data, pieces)
 
     def read(self, span: range) -> Rows:
-        rows, at = Rows.empty(self._data, len(span)), 0
-        for piece in self.batches(span):
-            at = rows.fill(at, piece, self._data.columns)
-        if at != len(span):
-            raise OSError(f"The prepared data holds {at} of the {len(span)} rows expected.")
-        return rows
+        return _to_rows(self._data, self.batches(span), len(span))
 
 
 def shard(rows: int, rank: int, world: int) -> range:
-    """The contiguous rows of one rank. Shares differ by one row at most."""
+    """The contiguous rows of one rank. Shards differ by one row at most."""
     return range(rows * rank // world, rows * (rank + 1) // world)

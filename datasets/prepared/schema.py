@@ -52,7 +52,7 @@ class Group(Frozen):
 
 class Prepared(Frozen):
     fingerprint: str
-    """A hash of the rows and their split. The same on any machine, wherever the source lies."""
+    """A hash of the rows and their split. The same on any machine, for any source location."""
     task: TaskName
     target: str
     classes: list[str] = []
@@ -74,7 +74,7 @@ class Prepared(Frozen):
 
     @property
     def outputs(self) -> int:
-        """The predictions for a row, which is also the trees in a round."""
+        """The number of predictions for a row, which is also that of trees in a round."""
         return len(self.classes) if self.kind.per_class else 1
 
     @property
@@ -92,6 +92,6 @@ class Prepared(Frozen):
 
 
 def fingerprint(task: TaskName, features: list[Feature], digests: object) -> str:
-    """Hash all that training sees. `digests` stand for each part's rows."""
+    """Hash everything that affects training. `digests` are the hashes of each part's rows."""
     levels = [feature.levels for feature in features]
     return hashlib.sha256(repr((task, levels, digests)).encode()).hexdigest()[:32]

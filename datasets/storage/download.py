@@ -16,20 +16,20 @@ if TYPE_CHECKING:
     from requests import Response
 
 TIMEOUT_SECONDS = 30
-# In our own words, since those of requests quote the address.
+# The messages of requests are not used, since they quote the URL with its credentials.
 CAUSES = {
     "ConnectionError": "no connection to the server",
     "ConnectTimeout": "no connection to the server",
     "ReadTimeout": f"no answer in {TIMEOUT_SECONDS} seconds",
-    "ChunkedEncodingError": "the connection broke before the file's end",
+    "ChunkedEncodingError": "the connection broke before the end of the file",
     "SSLError": "the server's certificate could not be verified",
 }
 
 
-def download(url: str, sha256: str | None = None, *, changes: bool = True) -> Path:
-    """Return a local copy. Without a checksum, the server is asked whether the file has changed."""
+def download(url: str, sha256: str | None = None, *, may_change: bool = True) -> Path:
+    """Return a local copy. Without a checksum, ask the server if the file has changed."""
     name = PurePosixPath(unquote(redacted(url))).name.lstrip(".") or "download"
-    version = _version(url) if changes and not sha256 else ""
+    version = _version(url) if may_change and not sha256 else ""
 
     def save(folder: Path) -> None:
         digest = hashlib.sha256()
@@ -37,7 +37,7 @@ def download(url: str, sha256: str | None = None, *, changes: bool = True) -> Pa
             for chunk in response.iter_content(1 << 20):
                 digest.update(chunk)
                 file.write(chunk)
-        check(redacted(url), digest.hexdigest(), sha256)
+        check_sha256(redacted(url), digest.hexdigest(), sha256)
         (folder / ".version").write_bytes(version.encode())
 
     def is_current(folder: Path) -> bool:
@@ -47,7 +47,7 @@ def download(url: str, sha256: str | None = None, *, changes: bool = True) -> Pa
     return cache.entry("downloads", key, save, is_current) / name
 
 
-def check(name: str, actual: str, expected: str | None) -> None:
+def check_sha256(name: str, actual: str, expected: str | None) -> None:
     if expected and actual != expected.lower():
         raise InputError(
             f"{name} has the SHA-256 {actual}, not {expected}. "
@@ -58,8 +58,8 @@ def check(name: str, actual: str, expected: str | None) -> None:
 def _version(url: str) -> str:
     # Not HEAD, which a presigned address does not allow. The body is left unread.
     with _get(url) as response:
-        marks = [response.headers.get(key) for key in ("ETag", "Last-Modified", "Content-Length")]
-    return repr(marks) if any(marks[:2]) else uuid.uuid4().hex
+        headers = [response.headers.get(key) for key in ("ETag", "Last-Modified", "Content-Length")]
+    return repr(headers) if any(headers[:2]) else uuid.uuid4().hex
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def _get(url: str) -> Iterator["Response"]:
             if response.ok:
                 yield response
                 return
-            cause = f"the server said {response.status_code} {response.reason}"
+            cause = f"the server returned {response.status_code} {response.reason}"
     except requests.RequestException as error:
         cause = CAUSES.get(type(error).__name__, type(error).__name__)
     raise InputError(f"cannot download {redacted(url)}: {cause}.") from None

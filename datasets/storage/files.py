@@ -21,12 +21,12 @@ from boostbench.base import cache
 from boostbench.base.redact import redacted, without_secrets
 from boostbench.datasets.builtin.names import NAMES
 from boostbench.datasets.storage.lake_tables import refuse_lake_tables
-from boostbench.datasets.storage.source import ahead
+from boostbench.datasets.storage.source import prefetch
 from boostbench.errors import InputError, suggest
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-# Some file systems keep times this coarsely, so a younger file could change and look the same.
-SETTLED_SECONDS = 2
+# Some file systems round times to this, so a newer file could change and keep its stamp.
+MTIME_RESOLUTION_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class File:
 
     @property
     def suffix(self) -> str:
-        """The ending that tells the format, under any that tells the compression."""
+        """The suffix of the format, ignoring a compression suffix."""
         path = PurePosixPath(self.name.lower())
         return (path.with_suffix("") if path.suffix in (*CODECS, ".xz", ".zip") else path).suffix
 
@@ -53,31 +53,29 @@ class File:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Explain a failure to read this file."""
+        """Turn a failure to read this file into an InputError."""
         damaged = (pa.ArrowException, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
         try:
             yield
         except (OSError, *damaged) as error:
             cause = without_secrets(str(error), self.location).splitlines()[0].rstrip(".")
             denied = getattr(error, "errno", None) == errno.EACCES
-            advice = "" if denied else " Is it damaged, or cut short?"
+            advice = "" if denied else " Is it damaged or truncated?"
             raise InputError(f"cannot read {self.name}: {cause}.{advice}") from None
 
     @contextmanager
     def open(self) -> Iterator[pa.NativeFile]:
         """Open the file as a stream of uncompressed bytes."""
-        ending = PurePosixPath(self.name.lower()).suffix
+        suffix = PurePosixPath(self.name.lower()).suffix
         with self.reading(), ExitStack() as stack:
-            if ending == ".zip":
-                archive = zipfile.ZipFile(
-                    stack.enter_context(self.system.open_input_file(self.path))
-                )
+            if suffix == ".zip":
+                stream = stack.enter_context(self.system.open_input_file(self.path))
+                archive = zipfile.ZipFile(stream)
                 yield pa.PythonFile(archive.open(self._only_member(archive)), mode="r")
                 return
-            stream = stack.enter_context(
-                self.system.open_input_stream(self.path, CODECS.get(ending))
-            )
-            if ending == ".xz":
+            codec = CODECS.get(suffix)
+            stream = stack.enter_context(self.system.open_input_stream(self.path, codec))
+            if suffix == ".xz":
                 stream = pa.PythonFile(stack.enter_context(lzma.LZMAFile(stream)), mode="r")
             yield stream
 
@@ -99,7 +97,7 @@ class File:
     def digest(self) -> str:
         """Return the SHA-256 of the file, which is read again only if it has changed."""
         stamp = self.stamp()
-        if time.time_ns() - int(str(stamp[-1])) < SETTLED_SECONDS * 10**9:
+        if time.time_ns() - int(str(stamp[-1])) < MTIME_RESOLUTION_SECONDS * 10**9:
             return self._hash()
         key = hashlib.sha256(repr(stamp).encode()).hexdigest()[:32]
         folder = cache.entry(
@@ -113,7 +111,7 @@ class File:
     def _hash(self) -> str:
         digest = hashlib.sha256()
         with self.reading(), self.system.open_input_stream(self.path, compression=None) as stream:
-            for chunk in ahead(iter(lambda: stream.read(4 << 20), b"")):
+            for chunk in prefetch(iter(lambda: stream.read(4 << 20), b"")):
                 digest.update(chunk)
         return digest.hexdigest()
 
@@ -121,7 +119,10 @@ class File:
 def files_at(location: str) -> list[File]:
     """Return the files in the order that they are read in: part-2 comes before part-10."""
     try:
-        system, path = _system(location)
+        if "://" in location:
+            system, path = fs.FileSystem.from_uri(location)
+        else:
+            system, path = fs.LocalFileSystem(), str(Path(location).absolute())
         if system.get_file_info(path).type == fs.FileType.File:
             refuse_lake_tables(system, [path], location)
             return [File(system, path, PurePosixPath(path).name, location)]
@@ -130,20 +131,14 @@ def files_at(location: str) -> list[File]:
         cause = without_secrets(str(error), location).splitlines()[0]
         raise InputError(f"cannot open {redacted(location)}: {cause}") from None
     refuse_lake_tables(system, [f"{folder}/{name}" for name in names], location)
-    names = sorted((name for name in names if not _is_hidden(name)), key=_natural)
+    names = sorted((name for name in names if not _is_hidden(name)), key=_natural_key)
     if not names:
         raise InputError(f"no file at {redacted(location)}.{_hint(location)}")
     return [File(system, f"{folder}/{name}", name, location) for name in names]
 
 
-def _system(location: str) -> tuple[fs.FileSystem, str]:
-    if "://" in location:
-        return fs.FileSystem.from_uri(location)
-    return fs.LocalFileSystem(), str(Path(location).absolute())
-
-
 def _matches(system: fs.FileSystem, path: str) -> tuple[str, list[str]]:
-    """Return the deepest real folder of a path, and the files below it that fit the rest."""
+    """Return the deepest real folder of a path, and the files below it that match the rest."""
     folder, pattern = path, list[str]()
     while system.get_file_info(folder or "/").type != fs.FileType.Directory:
         folder, _, last = folder.rpartition("/")
@@ -170,7 +165,7 @@ def _is_hidden(name: str) -> bool:
     return any(part.startswith((".", "_")) and "=" not in part for part in name.split("/"))
 
 
-def _natural(name: str) -> list[str | int]:
+def _natural_key(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
 
 

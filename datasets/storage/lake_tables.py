@@ -16,7 +16,7 @@ ICEBERG_METADATA = re.compile(r"v?\d+([-.].*)?\.metadata\.json(\.gz)?")
 
 
 def refuse_lake_tables(system: fs.FileSystem, paths: Iterable[str], location: str) -> None:
-    """Raise an error if any of these files lies in such a table, at any depth."""
+    """Raise an error if any of these files is in such a table, at any depth."""
     if isinstance(system, fs.LocalFileSystem):
         paths = [form(path) for path in paths for form in (os.path.normpath, os.path.realpath)]
     folders = {folder for path in paths for folder in PurePosixPath(path).parents if folder.parts}

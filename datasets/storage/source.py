@@ -1,5 +1,6 @@
-"""A table as it was found: named columns that are read a piece at a time."""
+"""An input table: named columns that are read a piece at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from boostbench.datasets.names import listed
 from boostbench.errors import InputError
 
 T = TypeVar("T")
@@ -25,23 +27,27 @@ class Source:
     notes: list[str] = field(default_factory=list)
     """Reading may add to these."""
 
+    def __post_init__(self) -> None:
+        if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
+            raise InputError(f"{self.name} has two columns called {listed(twice)}. Rename one.")
 
-def in_blocks(pieces: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
-    """Yield the same rows in blocks of one size, so that nothing depends on how they were cut."""
-    held: list[pa.Table] = []
+
+def rebatch(pieces: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """Yield the same rows in blocks of one size, so that nothing depends on the pieces' sizes."""
+    pending: list[pa.Table] = []
     count = 0
     for piece in pieces:
-        held.append(piece)
+        pending.append(piece)
         count += len(piece)
         if count >= rows:
-            table, count = _joined(held), count % rows
+            table, count = _joined(pending), count % rows
             yield from (table.slice(at, rows) for at in range(0, len(table) - count, rows))
-            held = [table.slice(len(table) - count)]
+            pending = [table.slice(len(table) - count)]
     if count:
-        yield _joined(held)
+        yield _joined(pending)
 
 
-def ahead(blocks: Iterator[T]) -> Iterator[T]:
+def prefetch(blocks: Iterator[T]) -> Iterator[T]:
     """Make the next block on another thread while this one is used."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, blocks, None)

@@ -55,5 +55,5 @@ def levels(data):
     return {feature.name: feature.levels for feature in data.features}
 
 
-def says(data, *words):
+def has_note(data, *words):
     return any(all(word in note for word in words) for note in data.notes)

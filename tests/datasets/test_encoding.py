@@ -55,14 +55,14 @@ def test_the_columns_say_what_the_raw_table_holds():
     }
 
 
-def test_new_levels_and_empty_cells_are_missing_and_bad_input_is_named():
+def test_new_levels_and_empty_values_are_missing_and_bad_input_is_named():
     coder = Encoding.load(load(FRAME, features=["city", "balance", "signup"]).encoding)
     row = pd.DataFrame({"city": ["Oslo"], "balance": [None], "signup": [None]})
     assert np.isnan(coder.features(row)).all()
     assert coder.features(row[:0]).shape == (0, 3)
     with pytest.raises(ValueError, match='needs a column "city"'):
         coder.features(row.drop(columns="city"))
-    with pytest.raises(ValueError, match='"lots" is no number'):
+    with pytest.raises(ValueError, match='"lots" is not a valid number'):
         coder.features(row.assign(balance="lots"))
 
 
@@ -77,10 +77,10 @@ def test_numbers_come_back_from_any_notation(cents, marks):
     st.lists(st.text("0123456789.,-+e ()':/a", max_size=10)),
     st.sampled_from(["number", "date", "time"]),
 )
-def test_a_cell_is_read_alike_whatever_stands_beside_it(cells, kind):
+def test_a_value_is_read_the_same_whatever_the_other_rows_hold(raw, kind):
     column = Column("x", kind)
-    alone = [column.parse(pa.array([cell]))[0][0] for cell in cells[:4]]
-    assert_array_equal(column.parse(pa.array(cells, pa.string()))[0][:4], alone)
+    alone = [column.parse(pa.array([value]))[0][0] for value in raw[:4]]
+    assert_array_equal(column.parse(pa.array(raw, pa.string()))[0][:4], alone)
 
 
 def test_the_module_can_be_shipped_without_boostbench():

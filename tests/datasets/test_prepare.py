@@ -20,7 +20,7 @@ from tests.datasets.tables import customers, every_row, load, load_text
 CSV = customers().to_csv(index=False)
 
 
-def test_the_same_content_is_prepared_once_wherever_it_lies(monkeypatch):
+def test_the_same_content_is_prepared_once_wherever_it_is(monkeypatch):
     class Workload(DataSpec):
         rounds: int = 1
 
@@ -32,7 +32,7 @@ def test_the_same_content_is_prepared_once_wherever_it_lies(monkeypatch):
 
 
 def test_a_change_that_keeps_size_and_time_is_noticed(monkeypatch):
-    monkeypatch.setattr(files, "SETTLED_SECONDS", 0)
+    monkeypatch.setattr(files, "MTIME_RESOLUTION_SECONDS", 0)
     first = load_text(CSV)
     stat = Path("table.csv").stat()
     Path("table.csv").write_text(CSV.replace(",1,", ",2,", 1))
@@ -64,7 +64,7 @@ def test_a_damaged_entry_is_built_again_and_a_moved_cache_works(tmp_path, monkey
 @pytest.mark.parametrize("share", [0.5, 0.999])
 def test_truncated_parquet_is_refused(share):
     whole = customers().to_parquet()
-    with pytest.raises(InputError, match=r"cannot read a\.parquet.*cut short"):
+    with pytest.raises(InputError, match=r"cannot read a\.parquet.*truncated"):
         load_text(whole[: int(len(whole) * share)], name="a.parquet")
     assert load_text(whole, name="a.parquet").parts["test"].rows == 40
 

@@ -19,15 +19,15 @@ class Layout:
     separator: str
     names: list[str]
     titles: int
-    """How many lines of text stand above the header."""
+    """How many lines of text are above the header."""
     start: int
     """Where the rows begin, in bytes."""
     padded_quotes: bool
-    """Whether spaces stand between a separator and a quote."""
+    """Whether there are spaces between a separator and a quote."""
     fit: tuple[bool, bool, int]
-    """Greater for the likelier reading."""
+    """A score: the layout with the highest is chosen."""
     width: int
-    """How many cells most rows have."""
+    """How many fields most rows have."""
     names_are_data: bool = False
     """Whether the line that was taken for the header looks like one more row."""
 
@@ -36,7 +36,7 @@ def find_layout(lines: list[str], target: str, names: list[str] | None) -> Layou
     """Return how the lines are laid out. `names` are those of a file without a header."""
     layouts = [_layout(lines, separator, fold(target), names) for separator in SEPARATORS]
     best = max(filter(None, layouts), key=lambda layout: layout.fit, default=None)
-    # Spaces are a last resort, since they also stand inside cells.
+    # Spaces are a last resort, since they also occur inside fields.
     if best is None or not (best.width != len(best.names) if names else len(best.names) == 1):
         return best
     spaced = _layout(lines, " ", fold(target), names)
@@ -52,30 +52,30 @@ def _layout(
     padded = rows != _rows(lines, separator, skip_spaces=False)[0]
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     if names:
-        if all(cells[len(names) :] == [""] for cells in rows):
+        if all(fields[len(names) :] == [""] for fields in rows):
             names = [*names, f"Unnamed: {len(names)}"]
         return Layout(separator, names, 0, 0, padded, (True, width == len(names), width), width)
     at = _header(rows, width, target)
-    cells = _fitted(rows[at], rows[at + 1 :])
-    fit = (_names_target(cells, target), len(cells) == width > 1, len(cells))
-    names = [cell or f"Unnamed: {index}" for index, cell in enumerate(cells)]
+    fields = _fitted(rows[at], rows[at + 1 :])
+    fit = (_names_target(fields, target), len(fields) == width > 1, len(fields))
+    names = [field or f"Unnamed: {index}" for index, field in enumerate(fields)]
     start = len("".join(lines[: ends[at]]).encode())
-    is_data = _is_data_row(cells, rows[at + 1 :], target)
+    is_data = _is_data_row(fields, rows[at + 1 :], target)
     return Layout(separator, names, at, start, padded, fit, width, is_data)
 
 
-def _is_data_row(cells: list[str], rows: list[list[str]], target: str) -> bool:
+def _is_data_row(fields: list[str], rows: list[list[str]], target: str) -> bool:
     # pandas names columns 0, 1, 2 and so on, after the empty name of its index.
-    filled = [cell for cell in cells if cell]
+    filled = [field for field in fields if field]
     if len(filled) > 2 and filled in (_numbered(len(filled), 0), _numbered(len(filled), 1)):
         return False
-    others = [row for row in rows if row != cells]
-    recurs = [any(row[i : i + 1] == [cell] for row in others) for i, cell in enumerate(cells)]
+    others = [row for row in rows if row != fields]
+    recurs = [any(row[i : i + 1] == [field] for row in others) for i, field in enumerate(fields)]
     like_data = [
-        bool(cell and (again or NUMBER.fullmatch(cell)))
-        for cell, again in zip(cells, recurs, strict=True)
+        bool(field and (again or NUMBER.fullmatch(field)))
+        for field, again in zip(fields, recurs, strict=True)
     ]
-    folded = [fold(cell) for cell in cells]
+    folded = [fold(field) for field in fields]
     if target not in folded:
         return 2 * sum(like_data) >= len(filled)
     return recurs[folded.index(target)] and sum(like_data) == len(filled) > 2
@@ -90,39 +90,39 @@ def _rows(lines: list[str], separator: str, skip_spaces: bool) -> tuple[list[lis
     unmarked = [lines[0].removeprefix("\ufeff"), *lines[1:]]
     reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=skip_spaces)
     rows, ends = [], []
-    # A cell too long for this reader ends the sample, which has the header by then.
+    # A field too long for this reader ends the sample, which has the header by then.
     with suppress(csv.Error):
-        for cells in islice(reader, ROWS):
-            if any(cells := [cell.strip() for cell in cells]):
-                rows.append(cells)
+        for fields in islice(reader, ROWS):
+            if any(fields := [field.strip() for field in fields]):
+                rows.append(fields)
                 ends.append(reader.line_num)
     return rows, ends
 
 
 def _header(rows: list[list[str]], width: int, target: str) -> int:
     """Return the fullest row that names the target or, failing that, the first full row."""
-    full = [2 * sum(map(bool, cells)) > width and len(cells) >= width - 1 for cells in rows]
+    full = [2 * sum(map(bool, fields)) > width and len(fields) >= width - 1 for fields in rows]
     first = full.index(True) if True in full else 0
 
     def is_data(at: int) -> bool:
         # A label may be spelled like the target: "fraud".
-        column = [fold(cell) for cell in rows[at]].index(target)
-        others = [cells[column : column + 1] for cells in rows if cells != rows[at]]
+        column = [fold(field) for field in rows[at]].index(target)
+        others = [fields[column : column + 1] for fields in rows if fields != rows[at]]
         return any(map(NUMBER.fullmatch, rows[at])) or [rows[at][column]] in others[first + 1 :]
 
-    named = [at for at, cells in enumerate(rows) if _names_target(cells, target)]
+    named = [at for at, fields in enumerate(rows) if _names_target(fields, target)]
     named = [at for at in named if at <= first or not is_data(at)]
     return max(named, key=lambda at: sum(map(bool, rows[at])), default=first)
 
 
-def _names_target(cells: list[str], target: str) -> bool:
-    return len(cells) > 1 and target in map(fold, cells)
+def _names_target(fields: list[str], target: str) -> bool:
+    return len(fields) > 1 and target in map(fold, fields)
 
 
 def _fitted(names: list[str], rows: list[list[str]]) -> list[str]:
     """Allow for a separator that ends only the header, or only the rows."""
-    if rows and all(cells[len(names) :] == [""] for cells in rows):
+    if rows and all(fields[len(names) :] == [""] for fields in rows):
         return [*names, ""]
-    if rows and not names[-1] and all(len(cells) == len(names) - 1 for cells in rows):
+    if rows and not names[-1] and all(len(fields) == len(names) - 1 for fields in rows):
         return names[:-1]
     return names

@@ -1,4 +1,4 @@
-"""CSV and its kin, as people save them. Every cell is read as text, and typed later."""
+"""CSV and other delimited text. Every field is read as text, and typed later."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from boostbench.datasets import limits
-from boostbench.datasets.encoding import MISSING, MISSING_WORDS, plain
+from boostbench.datasets.encoding import MISSING, MISSING_WORDS, as_array
 from boostbench.datasets.formats.csv.layout import Layout, find_layout
 from boostbench.datasets.names import counted, fold, listed, quoted
 from boostbench.datasets.spec import DataSpec
@@ -25,7 +25,11 @@ BLOCK_BYTES = 4 << 20
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt")
 
 
-def delimited(file: File, spec: DataSpec) -> Source:
+def open_csv(files: list[File], spec: DataSpec) -> Iterator[Source]:
+    return (_source(file, spec) for file in files)
+
+
+def _source(file: File, spec: DataSpec) -> Source:
     layout = find_layout(_first_lines(file, spec), spec.target, spec.header)
     if layout is None:
         raise InputError(f"{file.name} is empty.")
@@ -37,7 +41,7 @@ def delimited(file: File, spec: DataSpec) -> Source:
     def read(columns: list[str]) -> Iterator[pa.Table]:
         with _open(file, spec) as stream:
             stream.read(layout.start)
-            parse = _slow_pieces if layout.padded_quotes else _pieces
+            parse = _padded_pieces if layout.padded_quotes else _pieces
             pieces = (
                 _data_rows(p, layout, file.name, notes) for p in parse(stream, layout, file.name)
             )
@@ -51,7 +55,7 @@ def _check_header(layout: Layout, file: File, spec: DataSpec) -> None:
     if spec.header and layout.width != len(layout.names):
         raise InputError(
             f"header has {counted(len(spec.header), 'name')}, but the rows of {file.name} have "
-            f"{counted(layout.width, 'cell')}."
+            f"{counted(layout.width, 'field')}."
         )
     if layout.names_are_data and fold(spec.target) not in map(fold, file.partitions):
         hint = suggest(spec.target, layout.names)
@@ -88,9 +92,9 @@ def _pieces(stream: pa.NativeFile, layout: Layout, name: str) -> Iterator[pa.Tab
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        if _is_filler(row.text, layout):
+        if _is_blank(row.text, layout):
             return "skip"
-        ragged.append(_ragged(name, row.number, row.actual_columns, row.text, layout))
+        ragged.append(_ragged_row_error(name, row.number, row.actual_columns, row.text, layout))
         return "error"
 
     options = {
@@ -117,41 +121,41 @@ def _pieces(stream: pa.NativeFile, layout: Layout, name: str) -> Iterator[pa.Tab
             raise
 
 
-def _slow_pieces(stream: pa.NativeFile, layout: Layout, name: str) -> Iterator[pa.Table]:
-    """Read `a, "b, c"`, which Arrow's reader would cut inside the quotes."""
+def _padded_pieces(stream: pa.NativeFile, layout: Layout, name: str) -> Iterator[pa.Table]:
+    """Read `a, "b, c"`, which Arrow's reader would split inside the quotes."""
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
     reader = csv.reader(text, delimiter=layout.separator, skipinitialspace=True)
 
     def rows() -> Iterator[list[str]]:
-        for number, cells in enumerate(filter(None, reader), 1):
-            if len(cells) == len(layout.names):
-                yield cells
-            elif not _is_filler(line := layout.separator.join(cells), layout):
-                raise _ragged(name, number, len(cells), line, layout)
+        for number, fields in enumerate(filter(None, reader), 1):
+            if len(fields) == len(layout.names):
+                yield fields
+            elif not _is_blank(line := layout.separator.join(fields), layout):
+                raise _ragged_row_error(name, number, len(fields), line, layout)
 
     remaining = rows()
     try:
         while piece := list(islice(remaining, limits.block_rows(16 * len(layout.names)))):
-            yield pa.table([pa.array(cells) for cells in zip(*piece, strict=True)], layout.names)
+            yield pa.table([pa.array(fields) for fields in zip(*piece, strict=True)], layout.names)
     except csv.Error as error:
         raise InputError(f"{name}: {error}. Is a quote not closed?") from None
 
 
-def _is_filler(line: str, layout: Layout) -> bool:
+def _is_blank(line: str, layout: Layout) -> bool:
     return not line.strip(f" \t`{layout.separator}")
 
 
-def _ragged(name: str, number: int, cells: int, line: str, layout: Layout) -> InputError:
+def _ragged_row_error(name: str, number: int, fields: int, line: str, layout: Layout) -> InputError:
     return InputError(
-        f"{name}: row {number:,} has {counted(cells, 'cell')}, but there are "
-        f"{counted(len(layout.names), 'column')}: {quoted(line)}. Mend or remove the row."
+        f"{name}: row {number:,} has {counted(fields, 'field')}, but there are "
+        f"{counted(len(layout.names), 'column')}: {quoted(line)}. Fix or remove the row."
     )
 
 
 def _data_rows(table: pa.Table, layout: Layout, name: str, notes: list[str]) -> pa.Table:
-    """Drop the bare separators that spreadsheets write, and the headers of joined files."""
-    for column, cells in zip(layout.names, table.columns, strict=True):
-        _check_quotes(plain(cells), layout, f'{name}: a quote in column "{column}"')
+    """Drop the empty rows that spreadsheets write, and the headers of concatenated files."""
+    for column, fields in zip(layout.names, table.columns, strict=True):
+        _check_quotes(as_array(fields), layout, f'{name}: a quote in column "{column}"')
     table = _without_rows_of([""] * len(layout.names), table)
     rest = _without_rows_of([re.sub(r"^Unnamed: \d+$", "", n) for n in layout.names], table)
     if len(rest) < len(table):
@@ -161,44 +165,46 @@ def _data_rows(table: pa.Table, layout: Layout, name: str, notes: list[str]) -> 
 
 def _without_rows_of(row: list[str], table: pa.Table) -> pa.Table:
     same = pa.scalar(True)
-    for value, cells in zip(row, table.columns, strict=True):
-        same = pc.and_(same, pc.equal(pc.utf8_trim(cells, " \t\ufeff"), value).fill_null(not value))
+    for value, fields in zip(row, table.columns, strict=True):
+        trimmed = pc.utf8_trim(fields, " \t\ufeff")
+        same = pc.and_(same, pc.equal(trimmed, value).fill_null(not value))
         if not pc.any(same).as_py():
             return table
     return table.filter(pc.invert(same))
 
 
-def _check_quotes(cells: pa.Array, layout: Layout, where: str) -> None:
-    """Refuse a cell that has swallowed the rows after it. Text of several lines is let through."""
-    data = cells.buffers()[2]
+def _check_quotes(fields: pa.Array, layout: Layout, where: str) -> None:
+    """Refuse a field whose unclosed quote runs over later rows. Multi-line text is allowed."""
+    data = fields.buffers()[2]
     if data is None or not (np.frombuffer(data, np.uint8) == ord("\n")).any():
         return
     # In prose, a space follows each comma.
     separator = re.compile(f"{re.escape(layout.separator)}(?! )")
-    for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
-        first, *counts = [len(separator.findall(line)) for line in cell.splitlines() if line] or [0]
+    for field in fields.filter(pc.match_substring(fields, "\n")).to_pylist():
+        lines = [line for line in field.splitlines() if line]
+        first, *counts = [len(separator.findall(line)) for line in lines] or [0]
         width = len(layout.names) - 1
         whole_rows = width * len(counts) > 2 and set(counts[:-1]) <= {width}
         if whole_rows and width in (counts[-1], first + counts[-1]):
             raise InputError(
-                f"{where} is not closed, so one cell holds {counted(len(counts), 'more row')}: "
-                f"{quoted(cell)}. Close or remove the quote."
+                f"{where} is not closed, so one field holds {counted(len(counts), 'more row')}: "
+                f"{quoted(field)}. Close or remove the quote."
             )
 
 
 def _without_total(pieces: Iterator[pa.Table], name: str, notes: list[str]) -> Iterator[pa.Table]:
-    """Drop a last row that calls itself the total, unless that word is an ordinary value."""
-    held: list[pa.Table] = []
+    """Drop a last row that is marked as a total, unless that word is an ordinary value."""
+    pending: list[pa.Table] = []
     for piece in filter(len, pieces):
-        held.append(piece)
-        if len(held) > 2:
-            yield held.pop(0)
-    if not held:
+        pending.append(piece)
+        if len(pending) > 2:
+            yield pending.pop(0)
+    if not pending:
         return
-    last = pa.concat_tables(held)
-    for cells in last.columns:
-        word = cells[-1].as_py() or ""
-        if TOTAL.fullmatch(fold(word)) and pc.sum(pc.equal(cells, word)).as_py() == 1:
+    last = pa.concat_tables(pending)
+    for fields in last.columns:
+        word = fields[-1].as_py() or ""
+        if TOTAL.fullmatch(fold(word)) and pc.sum(pc.equal(fields, word)).as_py() == 1:
             notes.append(f"Left out the last row of {name}, which is marked {quoted(word)}.")
             last = last.slice(0, len(last) - 1)
             break

@@ -10,13 +10,22 @@ from numpy.testing import assert_array_equal
 from boostbench.datasets import limits
 from boostbench.datasets.columns import parsers
 from boostbench.errors import InputError
-from tests.datasets.tables import customers, every_row, feature, levels, load, load_text, part, says
+from tests.datasets.tables import (
+    customers,
+    every_row,
+    feature,
+    has_note,
+    levels,
+    load,
+    load_text,
+    part,
+)
 
 NAN = np.nan
 
 
-def column(cells, **keys):
-    rows = "".join(f"{cell},{index % 3},{index % 2}\n" for index, cell in enumerate(cells))
+def column(raw, **keys):
+    rows = "".join(f"{value},{index % 3},{index % 2}\n" for index, value in enumerate(raw))
     return load_text("x,other,y\n" + rows, "y", split={"test": 0}, **keys)
 
 
@@ -33,7 +42,7 @@ def test_more_spellings_of_missing_can_be_named():
 def test_infinity_keeps_its_order_and_is_noted():
     data = column(["inf", "1", "-Infinity", "1e300"])
     assert_array_equal(feature(data, "x"), np.float32([1e38, 1, -1e38, 1e38]))
-    assert says(data, "3 infinite", '"x"')
+    assert has_note(data, "3 infinite", '"x"')
 
 
 def test_typed_columns_become_numbers():
@@ -51,10 +60,10 @@ def test_typed_columns_become_numbers():
     data = load(table, "y", split={"test": 0})
     expected = np.float32([[0.1, 1, -1, 3600, 60], [-2.5, NAN, 1, 30, NAN]])
     assert_array_equal(every_row(data)[data.columns], expected)
-    assert says(data, "Left out", "tags", "list")
+    assert has_note(data, "Left out", "tags", "list")
 
 
-def test_moments_a_second_apart_stay_apart():
+def test_timestamps_a_second_apart_stay_apart():
     data = column(pd.date_range("2024-05-01 12:00", periods=100, freq="s"))
     assert (np.diff(feature(data, "x")) > 0).all()
 
@@ -83,7 +92,7 @@ def test_late_text_among_measurements_is_refused(small_blocks, bad):
 
 
 @pytest.mark.parametrize(
-    ("cells", "reason"),
+    ("raw", "reason"),
     [
         (["2", "3", "4", "5more"] * 5, "5more"),
         (["01234", "98765"] * 5, "leading zeros"),
@@ -91,10 +100,10 @@ def test_late_text_among_measurements_is_refused(small_blocks, bad):
         (["2024-01-31", "31 of May 2024", "1/31/2024"] * 5, "dates"),
     ],
 )
-def test_no_number_or_date_column_becomes_categorical_in_silence(cells, reason):
-    data = column(cells)
-    assert levels(data)["x"] == len(set(cells))
-    assert says(data, '"x" as categories', reason)
+def test_no_number_or_date_column_becomes_categorical_without_a_note(raw, reason):
+    data = column(raw)
+    assert levels(data)["x"] == len(set(raw))
+    assert has_note(data, '"x" as categories', reason)
 
 
 def test_a_level_seen_only_in_test_rows_is_missing():
@@ -110,13 +119,13 @@ def test_many_levels_are_kept_and_ids_are_pointed_out(small_blocks):
     frame = frame.assign(uuid=[f"u{n}" for n in rows], orderId=rows * 7)
     data = load(frame, "y", split={"test": 0})
     assert levels(data) == {"postcode": 5000, "orderId": None}
-    assert says(data, "Left out", "uuid", "id")
-    assert says(data, "orderId", "looks like an id")
+    assert has_note(data, "Left out", "uuid", "id")
+    assert has_note(data, "orderId", "looks like an id")
     assert levels(load(frame, "y", split={"test": 0}, categorical=["uuid"]))["uuid"] == 10_000
 
 
-def test_an_id_column_is_given_up_before_it_reaches_the_limit(small_blocks, monkeypatch):
-    monkeypatch.setattr(parsers, "PATIENCE_ROWS", 100)
+def test_an_id_column_is_dropped_before_it_reaches_the_limit(small_blocks, monkeypatch):
+    monkeypatch.setattr(parsers, "ID_DROP_ROWS", 100)
     monkeypatch.setattr(limits, "LEVELS", 300)
     ids = [f"u{n}" for n in range(1000)]
     assert "x" not in levels(column(ids))

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from boostbench.errors import InputError
-from tests.datasets.tables import every_row, load, load_text, says
+from tests.datasets.tables import every_row, has_note, load, load_text
 
 
 def labelled(labels, **keys):
@@ -60,7 +60,7 @@ def test_the_task_is_inferred_unless_it_is_given(labels, keys, task):
 def test_rows_without_a_target_are_left_out_and_counted():
     data = labelled([1, "", 0, "NA", 1, 0])
     assert list(every_row(data).row) == [0, 2, 4, 5]
-    assert says(data, "2 rows", '"y"')
+    assert has_note(data, "2 rows", '"y"')
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_an_unusable_target_is_refused(labels, keys, message):
         (["cat", "dog"], ["dgo"]),
     ],
 )
-def test_a_stray_label_is_named_with_the_keys_that_settle_it(usual, odd):
+def test_a_stray_label_is_named_with_the_keys_that_fix_it(usual, odd):
     labels = usual * 50 + odd
     with pytest.raises(InputError) as caught:
         labelled(labels)

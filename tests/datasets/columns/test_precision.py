@@ -14,7 +14,7 @@ import boostbench
 from boostbench.datasets.columns.precision import DistinctSample
 from boostbench.datasets.encoding import Column, Encoding, exact
 from boostbench.errors import InputError
-from tests.datasets.tables import every_row, feature, load, load_text, part, says
+from tests.datasets.tables import every_row, feature, has_note, load, load_text, part
 
 STEPS = np.random.default_rng(0).integers(0, 20, 400)
 NARROW = {
@@ -47,7 +47,7 @@ def test_distinct_values_stay_distinct_and_in_order(kind, from_csv, small_blocks
     text = frame.to_csv(index=False)
     data = load_text(text, "y") if from_csv else load(frame, "y")
     assert_array_equal(ranks(feature(data, "x")), ranks(frame.x))
-    assert says(data, 'Rescaled "x"')
+    assert has_note(data, 'Rescaled "x"')
     for raw in (frame, pd.read_csv(io.StringIO(text), dtype=str)):
         assert_array_equal(Encoding.load(data.encoding).features(raw)[:, 0], feature(data, "x"))
 
@@ -66,9 +66,9 @@ def test_timestamps_after_a_placeholder_date_stay_distinct(small_blocks):
     assert_array_equal(ranks(feature(load(table(moments), "y"), "x")), ranks(moments))
 
 
-def test_missing_and_infinite_cells_keep_their_meaning():
-    cells = ["", "NA", "inf", "-inf", *map(str, NARROW["two sentinels"])]
-    values = feature(load_text(table(cells).to_csv(index=False), "y"), "x")
+def test_missing_and_infinite_values_keep_their_meaning():
+    raw = ["", "NA", "inf", "-inf", *map(str, NARROW["two sentinels"])]
+    values = feature(load_text(table(raw).to_csv(index=False), "y"), "x")
     assert_array_equal(values[:4], np.float32([np.nan, np.nan, 1e38, -1e38]))
     assert len(np.unique(values[4:])) == 20
 
@@ -99,9 +99,9 @@ def test_an_encoding_stored_without_knots_gives_the_features_it_gave():
 @given(st.sets(st.integers(-(2**63), 2**63 - 1), min_size=1), st.sets(st.integers(0, 600)))
 def test_any_few_whole_numbers_stay_in_strict_order(starts, steps):
     numbers = {min(start + step, 2**63 - 1) for start in list(starts)[:5] for step in steps | {0}}
-    cells, sample = pa.array(sorted(numbers)), DistinctSample()
-    sample.add(exact(cells, Column("x", "number").values(cells)))
-    assert (np.diff(Column("x", "number", knots=sample.knots()).feature(cells)) > 0).all()
+    raw, sample = pa.array(sorted(numbers)), DistinctSample()
+    sample.add(exact(raw, Column("x", "number").values(raw)))
+    assert (np.diff(Column("x", "number", knots=sample.knots()).feature(raw)) > 0).all()
 
 
 def test_the_sample_does_not_depend_on_how_the_rows_are_cut():

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from boostbench.errors import InputError
-from tests.datasets.tables import customers, every_row, feature, levels, load, load_text, says
+from tests.datasets.tables import customers, every_row, feature, has_note, levels, load, load_text
 
 FRAME = customers()
 CLEAN = FRAME.to_csv(index=False)
@@ -78,7 +78,7 @@ def test_a_file_as_people_save_it_gives_the_rows_of_the_typed_table(name):
     [("title", "above the header"), ("total", "Total"), ("joined files", "repeat its header")],
 )
 def test_a_skipped_line_is_noted(name, word):
-    assert says(load_text(SAME[name]), word)
+    assert has_note(load_text(SAME[name]), word)
 
 
 @pytest.mark.parametrize(
@@ -118,9 +118,9 @@ def test_a_file_without_a_header_takes_its_names_from_the_suite():
         ("", "is empty"),
         ("\n \n", "is empty"),
         (HEADER, "has no rows"),
-        (lines(HEADER, *ROWS[:7], "Rome,1.5", *ROWS), "row 8 has 2 cells, but there are 6"),
-        (lines(HEADER, *ROWS, ROWS[0] + ",7"), "row 201 has 7 cells"),
-        (SAME["spaces before quotes"] + "1, 2\n", "row 201 has 2 cells"),
+        (lines(HEADER, *ROWS[:7], "Rome,1.5", *ROWS), "row 8 has 2 fields, but there are 6"),
+        (lines(HEADER, *ROWS, ROWS[0] + ",7"), "row 201 has 7 fields"),
+        (SAME["spaces before quotes"] + "1, 2\n", "row 201 has 2 fields"),
         (
             lines(HEADER, *ROWS, 'Rome,1,2023-01-01,True,1,"no', "Rome,1,2023-01-01,True,1,no"),
             "quote",
@@ -141,7 +141,7 @@ def test_a_label_spelled_like_a_mistyped_target_is_not_taken_for_the_header():
         load_text("x,is_fraud\na,ok\nb,fraud\nc,ok\nd,fraud\n", "fraud")
 
 
-def test_text_of_several_lines_is_one_cell():
+def test_text_of_several_lines_is_one_field():
     frame = FRAME.assign(city=FRAME.city + ",\n1, Main Street, Flat 2\nEarth")
     assert load_text(frame.to_csv(index=False)).fingerprint == load(FRAME).fingerprint
 
@@ -154,9 +154,9 @@ def test_dates_that_can_be_read_two_ways_need_a_format():
     assert list(days - days[0]) == list(range(7))
 
 
-def test_a_mark_that_can_be_read_two_ways_needs_the_key_or_another_column():
+def test_a_separator_that_can_be_read_two_ways_needs_the_key_or_another_column():
     text = "x;y\n1,250;1\n2,500;0\n3,750;1\n4,000;0\n"
-    with pytest.raises(InputError, match="decimals or thousands"):
+    with pytest.raises(InputError, match="decimal or a thousands"):
         load_text(text, "y")
     assert list(feature(load_text(text, "y", decimal=","), "x")) == [1.25, 2.5, 3.75, 4]
     text = "x;z;y\n1.250;0,5;1\n2.500;1,5;0\n750;2;1\n4.000;3;0\n"
@@ -185,7 +185,7 @@ def test_header_names_the_columns_whatever_the_separator(form):
     ("row", "target"),
     [("0.000 0.000 {}", "y"), ("1.5e-3,7,{}", "y"), ("red,round,{}", "y"), ("0.25,{},yes", "yes")],
 )
-def test_a_file_without_a_header_is_told_of_the_key(row, target):
+def test_a_file_without_a_header_gets_an_error_that_names_the_key(row, target):
     with pytest.raises(InputError, match=r"seems to have no header.*header = \["):
         load_text("".join(row.format(n % 2) + "\n" for n in range(20)), target)
 

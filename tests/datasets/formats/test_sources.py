@@ -8,9 +8,19 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from boostbench.datasets.builtin.public import SCHEDULE
-from boostbench.datasets.formats import libsvm
+from boostbench.datasets.formats import READERS, libsvm
+from boostbench.datasets.storage.source import Source
 from boostbench.errors import InputError
-from tests.datasets.tables import customers, every_row, feature, levels, load, load_text, part, says
+from tests.datasets.tables import (
+    customers,
+    every_row,
+    feature,
+    has_note,
+    levels,
+    load,
+    load_text,
+    part,
+)
 
 
 def test_hive_partitions_are_columns_and_globs_choose_files():
@@ -82,7 +92,7 @@ def test_bad_libsvm_is_refused(text, message):
 def test_flights_has_the_schedule_alone(target, task):
     data = load("flights", target)
     assert (data.task, list(levels(data))) == (task, SCHEDULE)
-    assert says(data, "9,430 rows")
+    assert has_note(data, "9,430 rows")
     assert list(every_row(data).label[:3]) == ([0, 1, 1] if task == "binary" else [11, 20, 33])
     metadata = pq.read_metadata(data.parts["train"].files[0])
     chunk = metadata.row_group(0).column(2)
@@ -115,3 +125,20 @@ def test_synthetic_data_is_seeded_and_learnable(small_blocks):
     pd.testing.assert_frame_equal(made(100, 0), made(300, 0)[:100])
     assert not made(100, 1).equals(made(100, 0))
     assert np.abs(made(300, 0).corr().label.filter(like="f")).max() > 0.2
+
+
+def test_a_new_format_is_one_entry_and_mixes_with_the_others(monkeypatch):
+    def open_feather(files, spec):
+        for file in files:
+            table = pa.ipc.open_file(file.path).read_all()
+            yield Source(file.name, table.column_names, lambda names, t=table: [t.select(names)])
+
+    frame = customers(300)[["balance", "churned"]]
+    Path("parts").mkdir()
+    frame[:100].to_feather("parts/1.feather")
+    frame[100:200].to_parquet("parts/2.parquet", index=False)
+    frame[200:].to_feather("parts/3.feather")
+    with pytest.raises(InputError, match=r"\.feather is not supported"):
+        load("parts")
+    monkeypatch.setitem(READERS, ".feather", open_feather)
+    assert_array_equal(feature(load("parts"), "balance"), frame.balance.astype(np.float32))

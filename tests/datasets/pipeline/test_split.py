@@ -9,12 +9,12 @@ from pydantic import ValidationError
 from scipy.stats import chisquare
 
 from boostbench.datasets import limits
-from boostbench.datasets.pipeline.shuffle import ranked, shuffled
+from boostbench.datasets.pipeline.shuffle import index_in_stratum, permute
 from boostbench.datasets.pipeline.split import quotas
 from boostbench.datasets.pipeline.subsample import subsample
 from boostbench.datasets.spec import Split
 from boostbench.errors import InputError
-from tests.datasets.tables import customers, every_row, load, part, says
+from tests.datasets.tables import customers, every_row, has_note, load, part
 
 
 def rows_of(data):
@@ -23,24 +23,28 @@ def rows_of(data):
 
 @given(st.integers(1, 3000), st.integers(0, 2**64 - 1))
 def test_a_shuffle_is_a_permutation(size, seed):
-    assert sorted(shuffled(np.arange(size), np.full(size, size), seed)) == list(range(size))
+    assert sorted(permute(np.arange(size), np.full(size, size), seed)) == list(range(size))
 
 
 def test_a_shuffle_favours_no_row_and_no_neighbour():
     ranks, sizes = np.arange(100), np.full(100, 100)
-    drawn = np.array([shuffled(ranks, sizes, seed) < 20 for seed in range(500)])
+    drawn = np.array([permute(ranks, sizes, seed) < 20 for seed in range(500)])
     assert chisquare(drawn.sum(axis=0)).pvalue > 0.01
     assert (drawn[:, 1:] & drawn[:, :-1]).mean() == pytest.approx(20 * 19 / 9900, abs=0.003)
 
 
 def test_a_seed_gives_the_same_shuffle_in_every_release():
-    assert list(shuffled(np.arange(8), np.full(8, 8), 0)) == [3, 2, 6, 5, 7, 4, 0, 1]
+    assert list(permute(np.arange(8), np.full(8, 8), 0)) == [3, 2, 6, 5, 7, 4, 0, 1]
 
 
 @given(st.lists(st.integers(0, 4)), st.integers(0, 30))
-def test_ranks_do_not_depend_on_blocks(strata, cut):
+def test_indices_in_a_stratum_do_not_depend_on_blocks(strata, cut):
     seen = np.zeros(5, dtype=np.int64)
-    ranks = [r for b in (strata[:cut], strata[cut:]) for r in ranked(np.array(b, dtype=int), seen)]
+    ranks = [
+        r
+        for b in (strata[:cut], strata[cut:])
+        for r in index_in_stratum(np.array(b, dtype=int), seen)
+    ]
     assert ranks == [strata[:index].count(stratum) for index, stratum in enumerate(strata)]
 
 
@@ -126,7 +130,7 @@ def test_groups_are_spans_with_their_own_last_period():
         "dull": "its training rows are all of one class",
         "new": "it has no training rows",
     }
-    assert says(data, "2 groups", "5 rows")
+    assert has_note(data, "2 groups", "5 rows")
     for name in data.parts:
         rows = part(data, name)
         assert rows.equals(rows.sort_values(["group", "row"]))
@@ -151,16 +155,16 @@ def test_values_with_slashes_make_distinct_groups():
     assert len(load(frame, "y", group_by=["p", "q"]).groups) == 2
 
 
-def test_thinning_keeps_a_share_of_each_group_and_empties_none(tmp_path, small_blocks):
+def test_subsampling_keeps_a_share_of_each_group_and_empties_none(tmp_path, small_blocks):
     frame = pd.DataFrame(
         {"g": ["big"] * 400 + ["one"], "x": np.arange(401) / 2, "y": np.arange(401) / 3}
     )
     data = load(frame, "y", group_by=["g"], split={"test": 0})
-    thinned = subsample(data, 1, tmp_path / "thin")
-    assert [group.spans["train"] for group in thinned.groups] == [(0, 380), (380, 381)]
-    kept = part(thinned, "train")
+    subsampled = subsample(data, 1, tmp_path / "thin")
+    assert [group.spans["train"] for group in subsampled.groups] == [(0, 380), (380, 381)]
+    kept = part(subsampled, "train")
     assert kept.equals(part(data, "train").iloc[kept.row].reset_index(drop=True))
-    assert rows_of(subsample(data, 2, tmp_path / "thin")) != rows_of(thinned)
+    assert rows_of(subsample(data, 2, tmp_path / "thin")) != rows_of(subsampled)
     plain = load(frame, "y")
     assert subsample(plain, 1, tmp_path / "other", keep=0.5).parts["train"].rows == 160
     assert subsample(plain, 1, tmp_path / "other").parts["test"] == plain.parts["test"]

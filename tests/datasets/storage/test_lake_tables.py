@@ -32,6 +32,6 @@ def test_no_path_reads_the_files_of_a_lake_table(kind):
         assert len(every_row(load(path))) == 200
 
 
-def test_a_folder_called_metadata_makes_no_iceberg_table():
+def test_a_folder_called_metadata_is_not_an_iceberg_table():
     write("project/data/a.parquet", "project/metadata/columns.json")
     assert len(every_row(load("project/data"))) == 200

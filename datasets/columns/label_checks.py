@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from boostbench.datasets.columns.infer import FEW
+from boostbench.datasets.columns.infer import MAX_CODES
 from boostbench.datasets.encoding import PLACEHOLDERS
 from boostbench.datasets.names import counted, fold, listed, quoted
+from boostbench.datasets.tasks import Task
 from boostbench.errors import InputError
 
 YES = {"true", "t", "yes", "y", "positive", "pos", "ja", "oui"}
@@ -35,9 +36,9 @@ def check_missing_words(name: str, sizes: Counter[str], words: Counter[str]) -> 
             )
 
 
-def check_stray_labels(name: str, sizes: Counter[str], task: str, *, numbers: bool) -> None:
-    """Refuse labels without which the inferred `task` would be another."""
-    stray = _stray_numbers(sizes, task) if numbers else _stray_words(sizes)
+def check_stray_labels(name: str, sizes: Counter[str], kind: Task, *, numbers: bool) -> None:
+    """Refuse a few rare labels that alone change the inferred task, which is `kind`."""
+    stray = _stray_numbers(sizes, kind) if numbers else _stray_words(sizes)
     if not stray:
         return
     usual = sorted(sizes.keys() - stray, key=float if numbers else str)
@@ -61,17 +62,17 @@ def _stray_words(sizes: Counter[str]) -> list[str]:
     return unknown if len(rest) == 2 and (is_yes_or_no(rest) or rest == {"0", "1"}) else []
 
 
-def _stray_numbers(sizes: Counter[str], task: str) -> list[str]:
-    if not 2 < len(sizes) <= 2 * FEW:
+def _stray_numbers(sizes: Counter[str], kind: Task) -> list[str]:
+    if not 2 < len(sizes) <= 2 * MAX_CODES:
         return []
     if rare := _rare(sizes, 2):
         return rare
-    if task != "regression":
+    if kind.classifies:
         return []
     labels = [label for label, _ in sizes.most_common()]
-    for count in range(2, min(len(labels), FEW + 1)):
+    for count in range(2, min(len(labels), MAX_CODES + 1)):
         usual, others = np.sort(np.array(labels[:count], float)), np.array(labels[count:], float)
-        # A value next to the usual ones is the tail of a count.
+        # A value adjacent to the usual ones suggests a count with a long tail, not an error.
         apart = not np.isin(others, [usual[0] - 1, usual[-1] + 1]).any()
         # 9, 99 and -999 are the customary codes for "no answer", however often they occur.
         coded = all(set(label.lstrip("-")) == {"9"} for label in labels[count:])
@@ -82,7 +83,7 @@ def _stray_numbers(sizes: Counter[str], task: str) -> list[str]:
 
 
 def _rare(sizes: Counter[str], usual: int) -> list[str]:
-    """Return the labels after the `usual` commonest, if together they have hardly any rows."""
+    """Return the labels after the `usual` commonest, if together they have very few rows."""
     labels = [label for label, _ in sizes.most_common()]
     rows = sum(sizes[label] for label in labels[usual:])
     few = rows <= max(RARE * sizes.total(), 2) and 5 * rows <= sizes[labels[usual - 1]]
@@ -90,5 +91,5 @@ def _rare(sizes: Counter[str], usual: int) -> list[str]:
 
 
 def _toml(labels: list[str]) -> str:
-    shown = [json.dumps(label, ensure_ascii=not label.isprintable()) for label in labels[:FEW]]
-    return f"[{', '.join(shown)}{', ...' if len(labels) > FEW else ''}]"
+    shown = [json.dumps(text, ensure_ascii=not text.isprintable()) for text in labels[:MAX_CODES]]
+    return f"[{', '.join(shown)}{', ...' if len(labels) > MAX_CODES else ''}]"
