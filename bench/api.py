@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from boostbench.datasets.prepare import cache_table
 from boostbench.datasets.spec import TEST_RULES, Split
 from boostbench.engines.driver.upload import upload_dataset
-from boostbench.engines.job import Job, LibraryName
+from boostbench.engines.job import Job
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.errors import InputError, suggest
 from boostbench.measure.run import run_suite
@@ -75,7 +75,7 @@ def resolve(suite: str | Path | None, **options: Any) -> schema.Suite:
 
 
 def training_job(
-    data: Any, *, library: LibraryName, workers: int, staging: str | Path, **workload: Any
+    data: Any, *, library: str, workers: int, staging: str | Path, **workload: Any
 ) -> Job:
     """Prepare all rows of a table for `TrainModel` on Beam, or `train_model` on Spark.
 

@@ -7,6 +7,7 @@ import pytest
 
 from boostbench.conformance import tables
 from boostbench.conformance.runner import Bench, Checked
+from boostbench.engines.libraries import LIBRARIES
 
 SMALL = {"rounds": 10, "max_depth": 3}
 
@@ -14,7 +15,7 @@ SMALL = {"rounds": 10, "max_depth": 3}
 class Conformance:
     engine: dict[str, Any]
     """As a suite's `[engine.NAME]` has it. A class is imported from beside the test file."""
-    libraries = ("xgboost", "lightgbm")
+    libraries = tuple(LIBRARIES)
     workers = 2
     many_models = False
     """Whether the engine takes `group_by` and `grid`."""

@@ -5,12 +5,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from boostbench.base.redact import Redactor
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.driver.upload import upload_dataset
-from boostbench.engines.job import Job, LibraryName, TrainParams
+from boostbench.engines.job import Job, TrainParams
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import artifacts
 from boostbench.measure.artifacts import STAGING
@@ -58,11 +58,10 @@ class CellRunner:
         self._as_reference = ParityReference(
             cell, work, folder, folder / STAGING, self._fit_untimed
         )
-        library = cast(LibraryName, cell.library)
         self._job = Job(
             data=work.data,
-            library=library,
-            recipes=work.recipes[library],
+            library=cell.library,
+            recipes=work.recipes[cell.library],
             workers=cell.workers,
             threads=cell.threads,
             staging=join(self._settings.staging or str(folder / STAGING), uuid.uuid4().hex),

@@ -8,9 +8,8 @@ from boostbench.base.redact import Redactor
 from boostbench.datasets.prepare import prepare
 from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import PartName, Prepared
-from boostbench.engines.job import Job, LibraryName, TrainParams
-from boostbench.engines.libraries import params
-from boostbench.engines.libraries.native import SCHEMAS
+from boostbench.engines.job import Job, TrainParams
+from boostbench.engines.libraries import LIBRARIES, params
 from boostbench.engines.worker.trial_fit import check_params_by_training
 from boostbench.errors import InputError
 from boostbench.reports import results
@@ -31,7 +30,7 @@ class PreparedWorkload:
     size: int | None
     spec: Workload
     data: Prepared
-    recipes: dict[LibraryName, list[TrainParams]]
+    recipes: dict[str, list[TrainParams]]
     metric: metrics.Metric
     scored: dict[Fitted, results.Cell] = field(default_factory=dict)
     """The first cell that was scored with each set of models."""
@@ -114,7 +113,7 @@ def settled(spec: Workload) -> Workload:
         spec = spec.model_copy(update={"split": spec.split.model_copy(update={"valid": valid})})
     # Small counts look like classes, so a regression objective decides the task.
     objectives = [spec.params.get("objective"), *spec.grid.get("objective", [])]
-    objectives += [params.main_names(name, spec.native(name)).get("objective") for name in SCHEMAS]
+    objectives += [params.main_names(lib, spec.native(lib)).get("objective") for lib in LIBRARIES]
     if spec.task is None and any(map(params.is_regression, objectives)):
         return spec.model_copy(update={"task": "regression"})
     return spec
@@ -150,7 +149,7 @@ def _check_weights(data: Prepared, spec: Workload) -> None:
             raise InputError(f'"{spec.weight}" is 0 in all {word} rows, so none can be scored.')
 
 
-def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[TrainParams]:
+def recipes(spec: Workload, data: Prepared, library: str) -> list[TrainParams]:
     native = spec.native(library)
     found = [
         params.recipe(
@@ -173,7 +172,7 @@ def recipes(spec: Workload, data: Prepared, library: LibraryName) -> list[TrainP
 
 
 def _metric(
-    suite: Suite, spec: Workload, data: Prepared, each: dict[LibraryName, list[TrainParams]]
+    suite: Suite, spec: Workload, data: Prepared, each: dict[str, list[TrainParams]]
 ) -> metrics.Metric:
     if spec.metric and ":" in spec.metric:
         label = PartReader(data, "test").column("label")[:100_000]
