@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 FILE = "results.json"
-STOCK = ("spark-ml", "beam-rows")
 # The version of the way scores are computed: see `WorkloadRecord.scoring`.
 SCORING = 1
 JACKKNIFE_BLOCKS = 20
@@ -228,6 +227,10 @@ class Cell(BaseModel):
         return self.engine_info or EngineInfo.by_name(self.family)
 
     @property
+    def verdict(self) -> Verdict | None:
+        return self.parity.verdict if self.parity else None
+
+    @property
     def family(self) -> str:
         return self.kind or self.engine
 
@@ -318,6 +321,16 @@ class Results(BaseModel):
     cells: list[Cell]
     folder: Path | None = Field(None, exclude=True)
     """What the record's paths are relative to."""
+
+    @property
+    def sample_mode(self) -> str:
+        """What the repeated samples are: `run --cold` gives each a fresh process."""
+        return "cold" if self.suite.get("cold") else "warm"
+
+    def oversubscribed(self, cell: Cell) -> bool:
+        """Whether the cell ran more threads than this machine has cores."""
+        cores = self.hardware.cores if self.hardware else None
+        return cores is not None and not cell.remote and cell.workers * cell.threads > cores
 
     def workload_of(self, cell: Cell) -> WorkloadRecord:
         return next(w for w in self.workloads if (w.name, w.size) == cell.workload_key)

@@ -84,39 +84,21 @@ def comparison_groups(results: Results) -> list[ComparisonGroup]:
     for peers in grouped(results.cells, lambda cell: cell.peer_key):
         for cells in grouped(peers, lambda cell: cell.workers):
             reference = next((c for c in cells if c.engine == results.reference), None)
-            plain = _plain(results, cells, peers)
+            # Nobody gives the library more threads than cores, so to beat that would show nothing.
+            if (plain := _fastest_plain(cells)) and results.oversubscribed(plain):
+                plain = _fastest_plain(peers)
             workload = workload_of(results, cells[0])
-            found.append(ComparisonGroup(workload, cells, reference, plain, sample_mode(results)))
+            found.append(ComparisonGroup(workload, cells, reference, plain, results.sample_mode))
     return found
 
 
-def _plain(results: Results, cells: Sequence[Cell], peers: Sequence[Cell]) -> Cell | None:
-    def best(among: Sequence[Cell]) -> Cell | None:
-        plain = [cell for cell in among if cell.info.role == "reference" and rankable(cell)]
-        return min(plain, key=ratios.seconds, default=None)
-
-    # Nobody gives the library more threads than cores, so to beat that would show nothing.
-    own = best(cells)
-    return best(peers) if own and oversubscribed(results, own) else own
-
-
-def sample_mode(results: Results) -> str:
-    """What the repeated samples are: `run --cold` gives each a fresh process."""
-    return "cold" if results.suite.get("cold") else "warm"
+def _fastest_plain(cells: Sequence[Cell]) -> Cell | None:
+    plain = [cell for cell in cells if cell.info.role == "reference" and rankable(cell)]
+    return min(plain, key=ratios.seconds, default=None)
 
 
 def rankable(cell: Cell) -> bool:
-    return cell.status == "ok" and ratios.timed(cell) and verdict(cell) != "different"
-
-
-def verdict(cell: Cell) -> str | None:
-    return cell.parity.verdict if cell.parity else None
-
-
-def oversubscribed(results: Results, cell: Cell) -> bool:
-    """Whether the cell ran more threads than this machine has cores."""
-    cores = results.hardware.cores if results.hardware else None
-    return cores is not None and not cell.remote and cell.workers * cell.threads > cores
+    return cell.status == "ok" and ratios.timed(cell) and cell.verdict != "different"
 
 
 def scored(metrics: dict[str, float | None], name: str) -> float | None:

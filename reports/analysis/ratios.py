@@ -120,10 +120,6 @@ def paired_log_ratio(a: Sequence[float], b: Sequence[float]) -> float:
     return fmean(clip(log(x / y) for x, y in zip(a, b, strict=False)))
 
 
-def unpaired_log_ratio(a: Cell, b: Cell) -> float:
-    return log(seconds(a) / seconds(b))
-
-
 def ratio(a: Cell, b: Cell, *, paired: bool | None = None) -> Ratio:
     """Return the warm time of `a` over that of `b`. For cells of two runs, give `paired`."""
     if paired is None:
@@ -132,7 +128,7 @@ def ratio(a: Cell, b: Cell, *, paired: bool | None = None) -> Ratio:
     if paired and len(ours) > 1:
         error = stdev(log(x / y) for x, y in zip(ours, theirs, strict=True)) / sqrt(len(ours))
         return _with_interval(paired_log_ratio(ours, theirs), _margin(error, len(ours) - 1))
-    shift = unpaired_log_ratio(a, b)
+    shift = log(seconds(a) / seconds(b))
     m, n = len(totals(a)), len(totals(b))
     if min(m, n) < 2:
         return Ratio(exp(shift))

@@ -94,15 +94,12 @@ def _line(cells: Sequence[Cell]) -> Line:
 
 def sentences(groups: Sequence[ComparisonGroup]) -> list[str]:
     """Name the sizes from which engines win. Nothing is extrapolated."""
-    found = []
+    starts: dict[str, list[str]] = {}
     for series in grouped(growths(groups), lambda growth: growth.cells[0].engine):
-        sizes = Counter(growth.wins_from for growth in series if growth.wins_from)
-        total = len(series)
-        starts = [
-            f"from {size:,} rows up" + (f" in {n} of {total} cases" if n < total else "")
-            for size, n in sorted(sizes.items())
-        ]
-        if starts:
-            beats = f"{series[0].cells[0].engine} beats the plain library"
-            found.append(f"Of the sizes measured, {beats} {numbers.listing(starts)}.")
-    return found
+        for size, n in sorted(Counter(g.wins_from for g in series if g.wins_from).items()):
+            share = f" in {n} of {len(series)} cases" if n < len(series) else ""
+            starts.setdefault(series[0].cells[0].engine, []).append(f"from {size:,} rows up{share}")
+    return [
+        f"Of the sizes measured, {engine} beats the plain library {numbers.listing(sizes)}."
+        for engine, sizes in starts.items()
+    ]

@@ -8,10 +8,7 @@ from boostbench.reports.analysis.ranking import (
     ComparisonGroup,
     cell_title,
     comparison_groups,
-    oversubscribed,
-    sample_mode,
     scored,
-    verdict,
     workload_of,
 )
 from boostbench.reports.components import speed_sentences, table_values
@@ -66,7 +63,7 @@ def sameness(results: Results) -> list[str]:
     """Say whether the engines trained the same models."""
     reference = results.reference
     cells = [c for c in results.cells if c.status == "ok" and c.engine != reference]
-    found = {word: [cell for cell in cells if verdict(cell) == word] for word in VERDICTS}
+    found = {word: [cell for cell in cells if cell.verdict == word] for word in VERDICTS}
     if not cells:
         return []
     if len(found["identical"]) == len(cells):
@@ -81,19 +78,14 @@ def sameness(results: Results) -> list[str]:
         lead = "The models agree"
     parts = [f"{VERDICTS[word]} on {_where(some, cells)}" for word, some in found.items() if some]
     summary = f"{lead}. Against {reference}, they are {'; '.join(parts)}."
-    return [" ".join([summary, *_metric_changes(results, found["different"])])]
-
-
-def _metric_changes(results: Results, cells: Sequence[Cell]) -> list[str]:
-    """By how much the metric of each different model is better or worse."""
-    sentences = [
+    changes = [
         f"On {cell_title(c)}, {numbers.gain(workload_of(results, c).metric, c.parity.gain)}."
-        for c in cells
+        for c in found["different"]
         if c.parity and c.parity.gain is not None
     ]
-    if len(sentences) <= MOST_GAINS:
-        return sentences
-    return [*sentences[:MOST_GAINS], "The section on parity has the others."]
+    if len(changes) > MOST_GAINS:
+        changes[MOST_GAINS:] = ["The section on parity has the others."]
+    return [" ".join([summary, *changes])]
 
 
 def _where(some: Sequence[Cell], every: Sequence[Cell]) -> str:
@@ -124,9 +116,9 @@ def limits(results: Results) -> list[str]:
     sentences = []
     if any(cell.status == "pending" for cell in results.cells):
         sentences.append("The run is unfinished: cells that lack samples are not ranked.")
-    if sample_mode(results) == "cold":
+    if results.sample_mode == "cold":
         sentences.append("Every sample had a fresh process, whose start-up is not in its time.")
-    if results.hardware and (over := [cell for cell in ran if oversubscribed(results, cell)]):
+    if results.hardware and (over := [cell for cell in ran if results.oversubscribed(cell)]):
         counts = numbers.listing(str(n) for n in sorted(cell.workers for cell in over))
         threads = max(cell.threads for cell in over)
         each = f" of {threads} threads" if threads > 1 else ""

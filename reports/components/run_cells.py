@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import (
     ComparisonGroup,
     comparison_groups,
     grouped,
-    sample_mode,
-    verdict,
     workload_of,
     workload_title,
 )
+from boostbench.reports.components.charts import Bar
 from boostbench.reports.render import colours, numbers
-from boostbench.reports.render.document import Block, Details, Paragraph, Row, Table, Value
+from boostbench.reports.render.document import Block, Details, Figure, Row, Table, Value, muted
 from boostbench.reports.render.figure import label
 from boostbench.reports.results import Cell, Results, WorkloadRecord
 
@@ -47,15 +47,14 @@ class WorkloadCells:
         parts = [cell.library, label(cell.engine, 20)]
         if len({c.workers for c in self.cells}) > 1:
             parts.append(numbers.count(cell.workers, "worker"))
-        return " · ".join(parts) + (" (different)" if verdict(cell) == "different" else "")
+        return " · ".join(parts) + (" (different)" if cell.verdict == "different" else "")
 
 
 class RunCells:
     """What each section is given."""
 
     def __init__(self, results: Results) -> None:
-        self.results = results
-        self.sample_mode = sample_mode(results)
+        self.results, self.sample_mode = results, results.sample_mode
         self.groups = comparison_groups(results)
         self.cells = [cell for group in self.groups for cell in group.cells]
         self.finished = [cell for cell in self.cells if cell.status == "ok"]
@@ -72,8 +71,9 @@ class RunCells:
     def group_of(self, cell: Cell) -> ComparisonGroup:
         return self._groups[cell.key]
 
-    def colours(self, cells: Iterable[Cell]) -> list[str]:
-        return [self.styles[cell.engine].colour for cell in cells]
+    def bar(self, workload: WorkloadCells, cell: Cell, value: Value) -> Bar:
+        colour = self.styles[cell.engine].colour
+        return Bar(workload.name(cell), value, colour, (cell.library, cell.workers))
 
     @cached_property
     def plotted(self) -> list[WorkloadCells]:
@@ -85,8 +85,11 @@ class RunCells:
         room = MOST_CELLS // max((len(workload.cells) for workload in workloads), default=1)
         return workloads[: max(1, min(MOST_WORKLOADS, room))]
 
-    def unplotted_note(self) -> list[Block]:
-        return omitted_note(len(self.plotted), len(self.timed), "workloads and sizes")
+    def figures(self, *kinds: Callable[[Self, WorkloadCells], Figure | None]) -> list[Block]:
+        """A figure of each kind for each plotted workload, and a note if some are not plotted."""
+        made = (kind(self, workload) for workload in self.plotted for kind in kinds)
+        note = omitted_note(len(self.plotted), len(self.timed), "workloads and sizes")
+        return [*filter(None, made), *note]
 
     def key_columns(self, cell: Cell) -> Row:
         """The columns that name a comparison, but for those that would be the same in every row."""
@@ -121,7 +124,7 @@ def table(records: Iterable[Row], folded: str = "") -> list[Block]:
 
 def omitted_note(limit: int, total: int, what: str) -> list[Block]:
     note = f"Figures are drawn for {limit} of the {total:,} {what}. The table holds them all."
-    return [Paragraph(note, "muted")] if total > limit else []
+    return [muted(note)] if total > limit else []
 
 
 def _text(entry: str | Value) -> str:

@@ -40,16 +40,6 @@ def _custom(groups: Sequence[ComparisonGroup]) -> Iterator[str]:
             yield f"{same[0][0].engine} took {_by(found)} as long as {found[0][0].engine}."
 
 
-def outcome(ranking: Ranking) -> str:
-    """The result of a ranking, in few enough words for a table."""
-    if ranking.winner:
-        lead = f"{ranking.slowdowns[0]} faster than {ranking.cells[1].engine}"
-        return f"{ranking.winner.engine}, {lead}"
-    if not ranking.has_spread:
-        return "one sample: not ranked"
-    return TIE if len(ranking.cells) == 2 else f"{TIE} between {_tied(ranking)}"
-
-
 def _sentence(groups: Sequence[ComparisonGroup], role: str | None, title: str | None) -> str | None:
     rankings = _rankings(groups, role)
     if not any(ranking.has_spread for ranking in rankings):
@@ -70,9 +60,9 @@ def _one(ranking: Ranking) -> str:
         lead = f"{ranking.slowdowns[0]} faster than {second.engine}"
         return f"{first.engine} is {'fastest, ' if len(ranking.cells) > 2 else ''}{lead}"
     if len(ranking.cells) > 2:
-        return f"{NONE_FASTEST}: there is {TIE} between {_tied(ranking)}"
+        return f"{NONE_FASTEST}: there is {TIE} between {tied(ranking)}"
     gap = f"{second.engine} took {ranking.slowdowns[0]} as long"
-    return f"there is {TIE} between {_tied(ranking)}: {gap}"
+    return f"there is {TIE} between {tied(ranking)}: {gap}"
 
 
 def _many(rankings: Sequence[Ranking]) -> str:
@@ -84,15 +74,15 @@ def _many(rankings: Sequence[Ranking]) -> str:
         share = f"in {len(wins)}" if clauses else _share(len(wins), len(rankings))
         lead = numbers.span([ranking.slowdowns[0].value for ranking in wins])
         clauses.append(f"{wins[0].cells[0].engine} is {place} {share}, by {lead}")
-    if tied := [ranking for ranking in rankings if not ranking.winner]:
-        ties = {_tied(ranking) for ranking in tied}
+    if draws := [ranking for ranking in rankings if not ranking.winner]:
+        ties = {tied(ranking) for ranking in draws}
         tie = f"there is {TIE} between {ties.pop()}" if len(ties) == 1 else NONE_FASTEST
-        share = f"in {len(tied)}" if clauses else _share(len(tied), len(rankings))
+        share = f"in {len(draws)}" if clauses else _share(len(draws), len(rankings))
         clauses.append(f"{tie} {share}")
     return "; ".join(clauses)
 
 
-def _tied(ranking: Ranking) -> str:
+def tied(ranking: Ranking) -> str:
     # By name, since an order would hint at a ranking.
     return numbers.listing(sorted(cell.engine for cell in ranking.tied))
 
@@ -128,14 +118,12 @@ def _distributing(groups: Sequence[ComparisonGroup]) -> str | None:
     none = f"At {size}, no engine measurably beats the plain library"
     if lost:
         return f"{none}, which is fastest {_share(len(lost), len(judged))}, by {_by(leads)}."
-    tied = numbers.listing(cell.engine for cell, gain in gains if not gain.below_one)
-    return f"{none}: there is {TIE} between it and {tied}."
+    equals = numbers.listing(cell.engine for cell, gain in gains if not gain.below_one)
+    return f"{none}: there is {TIE} between it and {equals}."
 
 
 def _by(leads: Sequence[tuple[Cell, ratios.Ratio]]) -> str:
-    if len(leads) == 1:
-        return str(leads[0][1])
-    return numbers.span([lead.value for _, lead in leads])
+    return str(leads[0][1]) if len(leads) == 1 else numbers.span([r.value for _, r in leads])
 
 
 def from_cold(groups: Sequence[ComparisonGroup]) -> list[str]:
@@ -168,12 +156,7 @@ def _took(groups: Sequence[ComparisonGroup], time_of: Callable[[Cell], float | N
 
 def noise_warning(groups: Sequence[ComparisonGroup]) -> list[str]:
     """Say how large a difference the ties could hide, if it is large enough to matter."""
-    margins = [
-        margin
-        for role in (*ROLES, None)
-        for ranking in _rankings(groups, role)
-        for margin in ranking.slowdowns
-    ]
+    margins = [m for role in (*ROLES, None) for r in _rankings(groups, role) for m in r.slowdowns]
     hidden = max((m.interval[1] for m in margins if m.interval and not m.above_one), default=1.0)
     if hidden < NOTABLE_RATIO:
         return []

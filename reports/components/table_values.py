@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, grouped, scored, verdict
+from boostbench.reports.analysis.ranking import ComparisonGroup, grouped, scored
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import Block, Paragraph, Tone, Value
 from boostbench.reports.results import Cell, ModelScore
@@ -75,7 +75,7 @@ def model(group: ComparisonGroup, cell: Cell) -> Value:
     """The cell's parity or, if it has no model, its status."""
     if cell.status == "ok" and cell is group.reference:
         return Value("reference", tone="muted")
-    entry = judgement(verdict(cell) if cell.status == "ok" else cell.status)
+    entry = judgement(cell.verdict if cell.status == "ok" else cell.status)
     if entry.text == "different" and cell.parity and cell.parity.gain is not None:
         gain = numbers.gain(group.workload.metric, cell.parity.gain)
         return Value(f"different ({gain})", tone=entry.tone)

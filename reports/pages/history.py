@@ -18,7 +18,9 @@ from boostbench.reports.render.document import (
     Heading,
     Paragraph,
     Table,
+    Tone,
     Value,
+    muted,
 )
 from boostbench.reports.results import EngineInfo
 
@@ -30,7 +32,7 @@ TICKS = 5
 def page(runs: Sequence[Run], cells: Sequence[Series], note: str = "") -> Document:
     """Say what changed and where, then show the cells of each workload and library together."""
     blocks: list[Block] = [Callout([Paragraph(_headline(runs, cells))])]
-    blocks += [Paragraph(note, "muted")] if note else []
+    blocks += [muted(note)] if note else []
     blocks += [_steps(cells)] if any(series.steps for series in cells) else []
     for group in grouped(cells, _title):
         blocks += _group(runs, group)
@@ -68,15 +70,12 @@ def _steps(cells: Sequence[Series]) -> Table:
     found = [(series, step) for series in cells for step in series.steps]
     found.sort(key=lambda pair: pair[1].first.run.started, reverse=True)
     several = len({series.suite for series in cells}) > 1
-    rows: list[list[str | Value]] = [
-        [
-            f"{series.suite}: {series.key.name}" if several else series.key.name,
-            Value(_change(step), tone="bad" if step.worse else "good"),
-            f"{_commit(step.last.run)}..{_commit(step.first.run)}",
-            numbers.listing(step.also_changed),
-        ]
-        for series, step in found
-    ]
+    rows: list[list[str | Value]] = []
+    for series, step in found:
+        name = f"{series.suite}: {series.key.name}" if several else series.key.name
+        change = Value(_change(step), tone="bad" if step.worse else "good")
+        between = f"{_commit(step.last.run)}..{_commit(step.first.run)}"
+        rows.append([name, change, between, numbers.listing(step.also_changed)])
     return Table(["cell", "step", "between", "also changed"], rows, "Steps, newest first")
 
 
@@ -104,10 +103,9 @@ def _group(runs: Sequence[Run], cells: Sequence[Series]) -> Iterator[Block]:
     name = numbers.metric(metric)
     yield Heading(_title(cells[0]))
     if any(rescored(series.points) for series in cells):
-        yield Paragraph(
+        yield muted(
             "The earlier runs ignored the weights in their scores, or chose the grid's winner on "
-            "the test rows. Their scores are not compared with the later ones.",
-            "muted",
+            "the test rows. Their scores are not compared with the later ones."
         )
     yield _plot("time", "Fit and predict, seconds", runs, cells, lambda r: r.seconds)
     yield _plot("quality", name, runs, cells, lambda r: r.score if r.metric == metric else None)
@@ -126,19 +124,14 @@ def _latest(runs: Sequence[Run], cells: Sequence[Series], metric: str) -> Table:
 
 
 def _entries(point: Point, steps: Sequence[Step], metric: str) -> list[Value]:
-    reading = point.reading
-    values = {
-        "time": numbers.value(reading.seconds, numbers.seconds),
-        "quality": numbers.value(
-            reading.score if reading.metric == metric else None, numbers.score
-        ),
-    }
+    score = point.reading.score if point.reading.metric == metric else None
+    time = numbers.value(point.reading.seconds, numbers.seconds)
+    values = {"time": time, "quality": numbers.value(score, numbers.score)}
     for step in steps:
         if step.first is point:
             value, arrow = values[step.what], "↑" if step.after > step.before else "↓"
-            values[step.what] = Value(
-                f"{arrow} {value.text}", value.number, "bad" if step.worse else "good"
-            )
+            tone: Tone = "bad" if step.worse else "good"
+            values[step.what] = Value(f"{arrow} {value.text}", value.number, tone)
     return list(values.values())
 
 

@@ -6,23 +6,21 @@ from pathlib import Path
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.matching import CrossRunParity, Run, same_data
-from boostbench.reports.analysis.ranking import grouped, sample_mode, verdict, workload_of
-from boostbench.reports.components import charts, table_values
+from boostbench.reports.analysis.ranking import grouped, workload_of
+from boostbench.reports.components import charts, findings, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells, omitted_note, table
 from boostbench.reports.pages.table import as_csv, records
 from boostbench.reports.render import files, numbers
 from boostbench.reports.render.document import (
     Block,
-    Bullets,
-    Callout,
     Details,
     Document,
     Figure,
     Heading,
-    Paragraph,
     Row,
     Table,
     Value,
+    muted,
 )
 from boostbench.reports.results import Cell, CellKey, Results
 from boostbench.reports.sections import failures, overview, parity, reproduce
@@ -55,7 +53,7 @@ def document(runs: Sequence[Run], parities: Sequence[CrossRunParity]) -> Documen
             *table(map(_origin, runs)),
             *_versions(runs),
             Heading("Time"),
-            Paragraph("Fit and predict, as mean ± standard deviation. Above 1 is slower.", "muted"),
+            muted("Fit and predict, as mean ± standard deviation. Above 1 is slower."),
             *(_samples(merged, workload, across) for workload in merged.workloads[:MOST_FIGURES]),
             *omitted_note(MOST_FIGURES, len(merged.workloads), "workloads and sizes"),
             *by_cell(_times),
@@ -67,7 +65,7 @@ def document(runs: Sequence[Run], parities: Sequence[CrossRunParity]) -> Documen
     )
 
 
-def answer(runs: Sequence[Run], parities: Sequence[CrossRunParity]) -> Callout:
+def answer(runs: Sequence[Run], parities: Sequence[CrossRunParity]) -> Block:
     sentences = [_models(run, [p for p in parities if p.match.run is run]) for run in runs[1:]]
     shared: dict[tuple[str, str], list[float]] = {}
     for cells in _across(runs).values():
@@ -83,8 +81,7 @@ def answer(runs: Sequence[Run], parities: Sequence[CrossRunParity]) -> Callout:
         limit = f"The runs were measured at different moments, so no winner is named. {limit}"
     if len({run.results.hardware.model_dump_json() for run in runs if run.results.hardware}) > 1:
         limit = f"The hardware differs. {limit}"
-    rest: list[Block] = [Bullets(sentences[1:])] if sentences[1:] else []
-    return Callout([Paragraph(sentences[0]), *rest, Paragraph(limit, "muted")])
+    return overview.callout(sentences, [limit])
 
 
 def _models(run: Run, parities: Sequence[CrossRunParity]) -> str:
@@ -141,7 +138,7 @@ def _times(cells: Across) -> Row:
     }
     for run, base_run, ratio in _ratios(cells):
         columns[f"{run.name} vs {base_run.name}"] = Value(str(ratio), ratio.value)
-    notes = [f"a different model in {run.name}" for run, c in cells if verdict(c) == "different"]
+    notes = [f"a different model in {run.name}" for run, c in cells if c.verdict == "different"]
     notes += [f"other {what} in {run.name}" for run, c in cells for what in _changed(run, c, cells)]
     return columns | {"note": "; ".join(notes)}
 
@@ -154,7 +151,7 @@ def _changed(run: Run, cell: Cell, cells: Across) -> list[str]:
             "data": workload_of(run.results, cell).fingerprint,
             "parameters": cell.params,
             "threads": cell.threads,
-            "--cold setting": sample_mode(run.results),
+            "--cold setting": run.results.sample_mode,
         }
 
     ours, first = terms(run, cell), terms(*cells[0])
@@ -172,8 +169,8 @@ def _scores(cells: Across) -> Row:
 
 def _samples(merged: RunCells, workload: WorkloadCells, across: dict[CellKey, Across]) -> Figure:
     pairs = [pair for cell in workload.cells for pair in across[cell.key]]
-    rows = [(f"{workload.name(cell)} · {run.name}", cell) for run, cell in pairs]
-    return charts.samples(workload.title, rows, merged.styles, [cell.key for _, cell in pairs])
+    rows = [(f"{workload.name(cell)} · {run.name}", cell, cell.key) for run, cell in pairs]
+    return charts.samples(workload.title, rows, merged.styles)
 
 
 def _parity(merged: RunCells, parities: Sequence[CrossRunParity]) -> list[Block]:
@@ -191,7 +188,7 @@ def _parity(merged: RunCells, parities: Sequence[CrossRunParity]) -> list[Block]
             "why": check.doubt or columns.get("why", ""),
         }
 
-    key = Paragraph(parity.VERDICTS, "muted")
+    key = muted(parity.VERDICTS)
     return [Heading("Parity between runs"), key, *table(map(row, parities))] if parities else []
 
 
@@ -199,4 +196,5 @@ def _own(run: Run) -> list[Block]:
     cells = RunCells(run.results)
     sections = filter(None, (failures.section(cells), reproduce.section(cells)))
     folded = [Details(title.text, rest) for title, *rest in sections if isinstance(title, Heading)]
-    return [Heading(f"{run.name.capitalize()} on its own"), overview.callout(run.results), *folded]
+    callout = overview.callout(findings.findings(run.results), findings.limits(run.results))
+    return [Heading(f"{run.name.capitalize()} on its own"), callout, *folded]

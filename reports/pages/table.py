@@ -21,11 +21,17 @@ def records(results: Results) -> list[Record]:
     groups = {cell.key: group for group in comparison_groups(results) for cell in group.cells}
     prices = ratios.hourly_prices(results.cells)
     return [
-        _identity(cell)
-        | {name: scored(cell.metrics, name) for name in metrics}
-        | _times(cell, groups[cell.key].against_reference(cell))
-        | {"cost": ratios.cost(cell, prices.get(cell.key))}
-        | _outcome(cell)
+        {
+            **cell.model_dump(include={*cell.key._fields, "threads", "status"}),
+            "train_rows": cell.rows.train if cell.rows else None,
+            "test_rows": cell.rows.test if cell.rows else None,
+            **{name: scored(cell.metrics, name) for name in metrics},
+            **_times(cell, groups[cell.key].against_reference(cell)),
+            "cost": ratios.cost(cell, prices.get(cell.key)),
+            "parity": cell.verdict,
+            "max_abs_diff": cell.parity.max_abs_diff if cell.parity else None,
+            **{key: getattr(cell, key) for key in ("trees", "constant", "reason", "mlflow_run_id")},
+        }
         for cell in results.cells
     ]
 
@@ -44,16 +50,6 @@ def _escape_formula(value: object) -> object:
     return value
 
 
-def _identity(cell: Cell) -> Record:
-    return {
-        **cell.key._asdict(),
-        "threads": cell.threads,
-        "status": cell.status,
-        "train_rows": cell.rows.train if cell.rows else None,
-        "test_rows": cell.rows.test if cell.rows else None,
-    }
-
-
 def _times(cell: Cell, ratio: ratios.Ratio | None) -> Record:
     warm = ratios.timed(cell)
     low, high = ratio.interval if ratio and ratio.interval else (None, None)
@@ -70,15 +66,4 @@ def _times(cell: Cell, ratio: ratios.Ratio | None) -> Record:
         "startup": cell.startup,
         "cold": cell.cold.total if cell.cold else None,
         "peak_memory": cell.peak_memory,
-    }
-
-
-def _outcome(cell: Cell) -> Record:
-    return {
-        "parity": cell.parity.verdict if cell.parity else None,
-        "max_abs_diff": cell.parity.max_abs_diff if cell.parity else None,
-        "trees": cell.trees,
-        "constant": cell.constant,
-        "reason": cell.reason,
-        "mlflow_run_id": cell.mlflow_run_id,
     }

@@ -3,11 +3,11 @@
 from rich.console import Console
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, comparison_groups, verdict
+from boostbench.reports.analysis.ranking import ComparisonGroup, comparison_groups
 from boostbench.reports.components import findings, speed_sentences, table_values
 from boostbench.reports.render import numbers
 from boostbench.reports.render.console import render
-from boostbench.reports.render.document import Block, Document, Paragraph, Table, Value
+from boostbench.reports.render.document import Block, Document, Paragraph, Table, Value, muted
 from boostbench.reports.results import Cell, Results
 
 
@@ -20,12 +20,11 @@ def summary(results: Results) -> list[Block]:
     blocks = [block for group in groups for block in _group(group, results.reference)]
     # Each table is already followed by who is faster.
     shown = speed_sentences.sentences(groups)
-    closing = [sentence for sentence in findings.findings(results) if sentence not in shown]
     return [
         *blocks,
         *([Paragraph("")] if len(groups) > 1 else []),
-        *(Paragraph(sentence) for sentence in closing),
-        *(Paragraph(sentence, "muted") for sentence in findings.limits(results)),
+        *(Paragraph(sentence) for sentence in findings.findings(results) if sentence not in shown),
+        *map(muted, findings.limits(results)),
     ]
 
 
@@ -54,13 +53,13 @@ def _group(group: ComparisonGroup, reference: str) -> list[Block]:
 
 
 def _remarks(cell: Cell) -> list[Block]:
-    remarks: list[Block] = [Paragraph(f"{cell.engine}: {c}", "muted") for c in cell.caveats]
+    remarks: list[Block] = [muted(f"{cell.engine}: {c}") for c in cell.caveats]
     if cell.status not in ("ok", "pending"):
         cause = table_values.cause(cell)
         log = f" Log: {cell.log}" if cell.log and cell.status != "unsupported" else ""
         tone = table_values.judgement(cell.status).tone
         remarks.append(Paragraph(f"{cell.engine}, {cell.status}: {cause}{log}", tone))
-    elif cell.parity and verdict(cell) == "different":
+    elif cell.parity and cell.verdict == "different":
         why = f": {cell.parity.reason}" if cell.parity.reason else "."
         remarks.append(Paragraph(f"{cell.engine} trained a different model{why}", "bad"))
     return remarks

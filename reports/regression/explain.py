@@ -1,6 +1,6 @@
 """Attribute a regression, and say what differs between the two sides."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from math import isclose
 from statistics import median
 from typing import Any
@@ -64,20 +64,15 @@ def _settings(cell: Cell) -> dict[str, Any]:
     return {**cell.params, **cell.setup, "threads": cell.threads, "trees": cell.trees}
 
 
-def _differences(base: Mapping[str, Any], new: Mapping[str, Any]) -> list[Difference]:
-    texts = (
-        (key, str(base.get(key, "none")), str(new.get(key, "none"))) for key in {**base, **new}
-    )
+def _differences(base: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
+    texts = ((key, str(base.get(key, "none")), str(new.get(key, "none"))) for key in base | new)
     return [Difference(what=key, base=a, new=b) for key, a, b in texts if a != b]
 
 
 def _phases(sample: Sample) -> dict[str, float]:
     rest = "scheduling" if sample.phases else "fit"
-    return {
-        **sample.phases,
-        rest: sample.fit - sum(sample.phases.values()),
-        "predict": sample.predict,
-    }
+    unaccounted = sample.fit - sum(sample.phases.values())
+    return {**sample.phases, rest: unaccounted, "predict": sample.predict}
 
 
 def _phase(sides: Sides) -> list[str]:

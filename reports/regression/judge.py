@@ -7,7 +7,6 @@ from statistics import median
 from typing import NamedTuple
 
 from boostbench.errors import InputError
-from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import workload_of
 from boostbench.reports.regression import explain, quality, sequential, thresholds, unpaired
 from boostbench.reports.regression.verdict import (
@@ -37,10 +36,7 @@ class Limits(NamedTuple):
 def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -> Comparison:
     """Judge `new` against `base`. Aspects that are not `judged` are shown, but decide nothing."""
     before, after = _by_key(base, "base"), _by_key(new, "new")
-    cells = {
-        key: _start_comparison(base, new, before.get(key), after.get(key))
-        for key in {**after, **before}
-    }
+    cells = {key: _match(base, new, before.get(key), after.get(key)) for key in after | before}
     comparable = {key: (before[key], after[key]) for key, cell in cells.items() if cell.metric}
     comparison = Comparison(
         paired=new.took_turns_with(base),
@@ -49,18 +45,21 @@ def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -
         cells=list(cells.values()),
     )
     limits = {key: limits_of(sides[1], base, new) for key, sides in comparable.items()}
-    timer = _paired_times if comparison.paired else _stored_times
-    times = timer(comparable, limits, time_level(len(cells)))
+    timed = {key: sides for key, sides in comparable.items() if all(c.samples for c in sides)}
+    gate = sequential.times if comparison.paired else unpaired.times
+    changes = gate([*timed.values()], [limits[key].time for key in timed], time_level(len(cells)))
+    times = dict(zip(timed, changes, strict=True))
     unjudged = _not_judged_because(base, new, judged)
     # The engines of a workload and library mostly train one model, so they count once.
     level = FALSE_ALARMS / max(len({after[key].peer_key for key in comparable}), 1)
+    memory_level = FALSE_ALARMS * MEMORY_SHARE / max(len(cells), 1)
     for key, sides in comparable.items():
         cell = cells[key]
         both = quality.Side(base, sides[0]), quality.Side(new, sides[1])
         scores = quality.judge(*both, limits[key].quality, level)
         cell.changes = {
             "time": times.get(key, Change(verdict="unjudged", note="too few samples")),
-            "memory": thresholds.memory(*sides, limits[key].memory, memory_level(len(cells))),
+            "memory": thresholds.memory(*sides, limits[key].memory, memory_level),
             "quality": scores,
             "parity": thresholds.parity(*sides, scores.verdict == "better" and both[1].lead() >= 0),
         }
@@ -76,16 +75,12 @@ def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -
         cells[key].explanation = explain.cell(cells[key], sides, peers, plain)
     comparison.notes = list(dict.fromkeys(unjudged.values()))
     if "time" not in unjudged and not comparison.paired and times:
-        comparison.notes += _drift_notes(base, new, [comparable[key] for key in times])
+        comparison.notes += _drift_notes(base, new, list(timed.values()))
     return comparison
 
 
 def time_level(cells: int) -> float:
     return FALSE_ALARMS * (1 - MEMORY_SHARE) / max(cells, 1)
-
-
-def memory_level(cells: int) -> float:
-    return FALSE_ALARMS * MEMORY_SHARE / max(cells, 1)
 
 
 def limits_of(cell: Cell, *runs: Results) -> Limits:
@@ -104,9 +99,7 @@ def _by_key(results: Results, side: str) -> dict[CellKey, Cell]:
     return {cell.key: cell for cell in results.cells}
 
 
-def _start_comparison(
-    base: Results, new: Results, before: Cell | None, after: Cell | None
-) -> CellComparison:
+def _match(base: Results, new: Results, before: Cell | None, after: Cell | None) -> CellComparison:
     """Name the cell, and give it a metric only if its two sides can be compared."""
     cell = after or before
     assert cell is not None
@@ -143,35 +136,12 @@ def _other_data(base: Results, new: Results, before: Cell, after: Cell) -> bool:
     return bool(before.rows and after.rows) and before.rows != after.rows
 
 
-def _stored_times(
-    comparable: dict[CellKey, unpaired.Sides], limits: dict[CellKey, Limits], level: float
-) -> dict[CellKey, Change]:
-    keys = [key for key, sides in comparable.items() if min(len(c.samples) for c in sides) > 0]
-    changes = unpaired.times(
-        [comparable[key] for key in keys], [limits[key].time for key in keys], level
-    )
-    return dict(zip(keys, changes, strict=True))
-
-
-def _paired_times(
-    comparable: dict[CellKey, unpaired.Sides], limits: dict[CellKey, Limits], level: float
-) -> dict[CellKey, Change]:
-    changes = {}
-    for key, sides in comparable.items():
-        base, new = ratios.pairs(*sides)
-        if len(base) >= sequential.PAIRS:
-            changes[key] = sequential.time(base, new, limits[key].time, level)
-            if not sequential.settled(base, new, limits[key].time, level):
-                changes[key].note = "sampling ended before the verdict was clear"
-    return changes
-
-
 def _not_judged_because(
     base: Results, new: Results, judged: Collection[Aspect]
 ) -> dict[Aspect, str]:
     """The aspects that are not judged in any cell, each with the reason."""
     unjudged: dict[Aspect, str] = {}
-    if bool(base.suite.get("cold")) != bool(new.suite.get("cold")):
+    if base.sample_mode != new.sample_mode:
         unjudged["time"] = "Only one run was made with --cold, so times are not judged."
     if base.hardware and new.hardware:
         machines = [f"{h.cpu}, {h.cores} cores" for h in (base.hardware, new.hardware)]

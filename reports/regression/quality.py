@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from boostbench.reports.analysis.ranking import scored, verdict, workload_of
+from boostbench.reports.analysis.ranking import scored, workload_of
 from boostbench.reports.regression import score_errors
 from boostbench.reports.regression.thresholds import ROUNDING
 from boostbench.reports.regression.verdict import Change, Outcome
@@ -153,7 +153,7 @@ def _margin(base: Side, new: Side, metric: Criterion, level: float) -> float:
     large = max(LARGE, 2 * metric.smallest) * size
     margin = min(error.margin(level), max(large, error.margin(LARGE_LEVEL)))
     improved = metric.gain(*metric.scores(base.cell, new.cell) or (0, 0)) > 0
-    if improved and verdict(new.cell) == "different" and new.lead() >= 0:
+    if improved and new.cell.verdict == "different" and new.lead() >= 0:
         large_margin = max(large / 2, error.margin(LARGE_DIRECTION_LEVEL))
         return min(error.margin(DIRECTION_LEVEL), large_margin)
     return margin
@@ -177,7 +177,7 @@ def _reseeded(base: Side, new: Side) -> bool:
         before.params != after.params
         and _without_seeds(before.params) == _without_seeds(after.params)
         and base.results.versions == new.results.versions
-        and all(verdict(side.cell) in ("identical", "equivalent") for side in (base, new))
+        and all(side.cell.verdict in ("identical", "equivalent") for side in (base, new))
     )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.regression.unpaired import BETWEEN_PROCESS_SD
+from boostbench.reports.regression.unpaired import BETWEEN_PROCESS_SD, Sides
 from boostbench.reports.regression.verdict import Change
 
 PAIRS = 5
@@ -55,6 +55,19 @@ class Estimate(NamedTuple):
 def order(turn: int) -> tuple[int, int]:
     """Which side goes first and second in a turn's pairs, with 0 for the base."""
     return (1, 0) if turn % 2 else (0, 1)
+
+
+def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> list[Change]:
+    changes = []
+    for sides, threshold in zip(cells, thresholds, strict=True):
+        base, new = ratios.pairs(*sides)
+        if len(base) < PAIRS:
+            changes.append(Change(verdict="unjudged", note="too few samples"))
+            continue
+        changes.append(time(base, new, threshold, level))
+        if not settled(base, new, threshold, level):
+            changes[-1].note = "sampling ended before the verdict was clear"
+    return changes
 
 
 def time(base: Sequence[float], new: Sequence[float], threshold: float, level: float) -> Change:

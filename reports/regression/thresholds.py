@@ -3,7 +3,6 @@
 from math import log, sqrt
 from statistics import NormalDist, fmean, median, stdev
 
-from boostbench.reports.analysis.ranking import verdict
 from boostbench.reports.regression.verdict import Change
 from boostbench.reports.results import Cell
 
@@ -31,7 +30,7 @@ def _peaks(cell: Cell) -> list[int]:
 
 def parity(base: Cell, new: Cell, improved: bool) -> Change:
     """Only a step to or from `different` counts, and not one that `improved` the model."""
-    before, after = verdict(base), verdict(new)
+    before, after = base.verdict, new.verdict
     change = Change(verdict="unchanged", base=before, new=after)
     if before is None or after is None:
         change.verdict = "unjudged"

@@ -50,10 +50,10 @@ def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> 
             for jump in jumps[index]
         )
         least, most = _drift((base, new), spans[:index] + spans[index + 1 :])
-        estimate = ratios.unpaired_log_ratio(new, base)
+        seconds = ratios.seconds(base), ratios.seconds(new)
+        estimate = log(seconds[1] / seconds[0])
         low, high = shifts[index] - most - down, shifts[index] - least + up
         logs = min(low, estimate), estimate, max(high, estimate)
-        seconds = ratios.seconds(base), ratios.seconds(new)
         changes.append(Change.of_cost(seconds, logs, thresholds[index]))
     return changes
 

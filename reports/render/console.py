@@ -2,65 +2,53 @@
 
 from collections.abc import Sequence
 
-from rich import table as rich_table
 from rich.console import Console
 from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
-from boostbench.reports.render.document import (
-    Block,
-    Bullets,
-    Callout,
-    Code,
-    Details,
-    Document,
-    Heading,
-    Paragraph,
-    Table,
-    Tone,
-    printable,
-    printable_lines,
-)
+from boostbench.reports.render import document as doc
+from boostbench.reports.render.document import printable, printable_lines
 
-STYLES: dict[Tone | None, str] = {"good": "green", "bad": "bold red", "muted": "dim", None: ""}
+STYLES: dict[doc.Tone | None, str] = {"good": "green", "bad": "bold red", "muted": "dim", None: ""}
 # A file or a CI log has no width, and Rich would take it for 80 columns.
 LOG_WIDTH = 160
 
 
-def render(document: Document, console: Console) -> None:
+def render(document: doc.Document, console: Console) -> None:
     """Print the document. Figures are left out, and so is an empty title."""
     if document.title:
         console.print(_text(document.title, "bold"))
     _blocks(document.blocks, console)
 
 
-def _blocks(blocks: Sequence[Block], console: Console) -> None:
+def _blocks(blocks: Sequence[doc.Block], console: Console) -> None:
     # Sentences are left for the terminal to wrap, so that each is one line of a log.
     for block in blocks:
         match block:
-            case Heading(text):
+            case doc.Heading(text):
                 console.print()
                 console.print(_text(text, "bold"), soft_wrap=True)
-            case Paragraph(text, tone):
+            case doc.Paragraph(text, tone):
                 console.print(_text(text, STYLES[tone]), soft_wrap=True)
-            case Bullets(items):
+            case doc.Bullets(items):
                 for item in items:
                     console.print(_text(f"- {item}"), soft_wrap=True)
-            case Code(text):
+            case doc.Code(text):
                 console.print(Padding(Text(printable_lines(text)), (0, 0, 0, 4), expand=False))
-            case Table():
+            case doc.Table():
                 console.print()
                 if block.caption:
                     console.print(_text(block.caption, "bold"), soft_wrap=True)
                 console.print(_table(block, console), crop=False)
-            case Details(summary, inner):
-                _blocks([Paragraph(summary), *inner], console)
-            case Callout(inner):
+            case doc.Details(summary, inner):
+                _blocks([doc.Paragraph(summary), *inner], console)
+            case doc.Callout(inner):
                 _blocks(inner, console)
 
 
-def _table(table: Table, console: Console) -> rich_table.Table:
-    grid = rich_table.Table(box=None, pad_edge=False, header_style="bold")
+def _table(table: doc.Table, console: Console) -> Table:
+    grid = Table(box=None, pad_edge=False, header_style="bold")
     for name, numeric in zip(table.header, table.numeric(), strict=True):
         grid.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
     for row in table.values():

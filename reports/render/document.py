@@ -99,6 +99,10 @@ class Document:
     blocks: Sequence[Block]
 
 
+def muted(text: str) -> Paragraph:
+    return Paragraph(text, "muted")
+
+
 def walk(blocks: Sequence[Block]) -> Iterator[Block]:
     """Yield the blocks in reading order, those inside others included."""
     for block in blocks:

@@ -4,20 +4,8 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 
-from boostbench.reports.render.document import (
-    Block,
-    Bullets,
-    Callout,
-    Code,
-    Details,
-    Document,
-    Figure,
-    Heading,
-    Paragraph,
-    Table,
-    printable,
-    printable_lines,
-)
+from boostbench.reports.render import document as doc
+from boostbench.reports.render.document import printable, printable_lines
 
 # GitHub finds mathematics, mentions, references, emoji and links after it has undone backslashes.
 # Only a code span keeps such a word as typed.
@@ -26,44 +14,44 @@ MARKUP = re.compile(r"[\\`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
 LIST_MARK = re.compile(r"^(?=[-+])|^\d+(?=[.)]( |$))")
 
 
-def render(document: Document, pictures: Sequence[str] = ()) -> str:
+def render(document: doc.Document, pictures: Sequence[str] = ()) -> str:
     """`pictures` are the addresses of the figures, in order. Without them, figures are left out."""
-    blocks = [Heading(document.title, level=1), *document.blocks]
+    blocks = [doc.Heading(document.title, level=1), *document.blocks]
     return _blocks(blocks, iter(pictures)) + "\n"
 
 
-def _blocks(blocks: Sequence[Block], pictures: Iterator[str]) -> str:
+def _blocks(blocks: Sequence[doc.Block], pictures: Iterator[str]) -> str:
     return "\n\n".join(filter(None, (_block(block, pictures) for block in blocks)))
 
 
-def _block(block: Block, pictures: Iterator[str]) -> str:
+def _block(block: doc.Block, pictures: Iterator[str]) -> str:
     match block:
-        case Heading(text, level):
+        case doc.Heading(text, level):
             return f"{'#' * level} {_inline(text)}"
-        case Paragraph(text):
+        case doc.Paragraph(text):
             return _line(text)
-        case Bullets(items):
+        case doc.Bullets(items):
             return "\n".join(f"- {_line(item)}" for item in items)
-        case Code(text):
+        case doc.Code(text):
             fence = _ticks(text, at_least=3)
             return f"{fence}text\n{printable_lines(text)}\n{fence}"
-        case Table():
+        case doc.Table():
             return _table(block)
-        case Figure(title, alt):
+        case doc.Figure(title, alt):
             address = next(pictures, None)
             return f"![{_escape(printable(f'{title}. {alt}'))}]({address})" if address else ""
-        case Details(summary, blocks):
+        case doc.Details(summary, blocks):
             label = re.sub(
                 r"\S*[$@#:]\S*", _html_word, html.escape(printable(summary), quote=False)
             )
             return (
                 f"<details><summary>{label}</summary>\n\n{_blocks(blocks, pictures)}\n\n</details>"
             )
-        case Callout(blocks):
+        case doc.Callout(blocks):
             return _blocks(blocks, pictures)
 
 
-def _table(table: Table) -> str:
+def _table(table: doc.Table) -> str:
     def row(texts: Sequence[str]) -> str:
         return f"| {' | '.join(_inline(text, in_table=True) for text in texts)} |"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from boostbench.reports.analysis.ranking import cell_title
 from boostbench.reports.components import table_values
 from boostbench.reports.components.run_cells import RunCells
-from boostbench.reports.render.document import Block, Code, Details, Heading
+from boostbench.reports.render.document import Block, Code, Details, Heading, Row
 from boostbench.reports.results import Cell
 
 LOG_LINES = 40
@@ -20,16 +20,14 @@ def section(run: RunCells) -> list[Block]:
     logs = [(cell, _end_of_log(cell, run.results.folder)) for cell in cells]
     return [
         Heading("Failed and skipped cells"),
-        *run.table(
-            cells,
-            lambda cell: {
-                "status": table_values.judgement(cell.status),
-                "cause": table_values.cause(cell),
-                "log": cell.log or "",
-            },
-        ),
+        *run.table(cells, _columns),
         *(Details(f"End of the log of {cell_title(c)}", [Code(end)]) for c, end in logs if end),
     ]
+
+
+def _columns(cell: Cell) -> Row:
+    status = table_values.judgement(cell.status)
+    return {"status": status, "cause": table_values.cause(cell), "log": cell.log or ""}
 
 
 def _end_of_log(cell: Cell, folder: Path | None) -> str:

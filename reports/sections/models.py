@@ -9,7 +9,7 @@ from boostbench.reports.analysis.ranking import grouped, scored, workload_title
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells, table
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row, Value
+from boostbench.reports.render.document import Block, Figure, Heading, Row, Value, muted
 from boostbench.reports.render.figure import INK, label, plot
 from boostbench.reports.results import Cell, ModelScore
 
@@ -22,15 +22,13 @@ def section(run: RunCells) -> list[Block]:
     cells = [cell for cell in run.finished if cell.models]
     if not cells:
         return []
-    figures = [kind(run, workload) for workload in run.plotted for kind in (_spread, _worst)]
     shown = [cell for workload in run.workloads for cell in _one_per_library(run, workload)]
     worst = [_row(run, c, m) for c in shown for m, _ in _worst_models(run, c)]
     constant = [_row(run, c, m) for c in shown for m in _constant_models(c)]
     return [
         Heading("Many models"),
-        Paragraph("Each group, or point of a grid, has a model and a score of its own.", "muted"),
-        *filter(None, figures),
-        *run.unplotted_note(),
+        muted("Each group, or point of a grid, has a model and a score of its own."),
+        *run.figures(_spread, _worst),
         *run.table(cells, lambda cell: _quantiles(run, cell)),
         *_subsection("The worst models", worst),
         *_subsection("Models that predict one value", constant),
@@ -72,15 +70,11 @@ def _one_per_library(run: RunCells, workload: WorkloadCells) -> list[Cell]:
 
 def _quantiles(run: RunCells, cell: Cell) -> Row:
     scores = [score for _, score in _ranked(run, cell)]
-    return {
-        "scored": Value(f"{len(scores):,} of {len(cell.models):,}", len(scores)),
-        "metric": numbers.metric(run.group_of(cell).workload.metric),
-        **{
-            name: numbers.value(float(np.percentile(scores, share)), numbers.score)
-            for name, share in QUANTILES.items()
-            if scores
-        },
-    }
+    row: Row = {"scored": Value(f"{len(scores):,} of {len(cell.models):,}", len(scores))}
+    row["metric"] = numbers.metric(run.group_of(cell).workload.metric)
+    for name, share in QUANTILES.items() if scores else ():
+        row[name] = numbers.value(float(np.percentile(scores, share)), numbers.score)
+    return row
 
 
 def _row(run: RunCells, cell: Cell, model: ModelScore) -> Row:
@@ -134,21 +128,15 @@ def _spread(run: RunCells, workload: WorkloadCells) -> Figure | None:
         f"{workload.name(cell)}: from {numbers.score(min(scores))} to {numbers.score(max(scores))}"
         for cell, scores in spreads
     )
-    return plot(
-        f"{workload.title}: {name} of each model", alt, draw, charts.height(len(spreads), 1)
-    )
+    height = charts.height(len(spreads), 1)
+    return plot(f"{workload.title}: {name} of each model", alt, draw, height)
 
 
 def _worst(run: RunCells, workload: WorkloadCells) -> Figure | None:
-    def draw(axes: Axes) -> None:
-        scores = [score for _, score in worst]
-        charts.bars(axes, scores, run.colours([cell]), [numbers.score(score) for score in scores])
-        name = numbers.metric(workload.record.metric)
-        charts.label_rows(axes, [label(model.name) for model, _ in worst], label(name))
-
     cells = _one_per_library(run, workload)
     if not cells or not (worst := _worst_models(run, cell := cells[0])):
         return None
-    alt = "; ".join(f"{model.name}: {numbers.score(score)}" for model, score in worst)
-    title = f"{workload.title}: the worst models of {cell.library}"
-    return plot(title, alt, draw, charts.height(len(worst)))
+    colour = run.styles[cell.engine].colour
+    bars = [charts.Bar(label(m.name), numbers.value(s, numbers.score), colour) for m, s in worst]
+    unit = label(numbers.metric(workload.record.metric))
+    return charts.bars(f"{workload.title}: the worst models of {cell.library}", unit, bars)

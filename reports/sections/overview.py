@@ -1,13 +1,14 @@
 """The answer, and the table that it sums up."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, verdict
+from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking
 from boostbench.reports.components import findings, speed_sentences, table_values
 from boostbench.reports.components.run_cells import RunCells, table
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Bullets, Callout, Paragraph, Row, Value
+from boostbench.reports.render.document import Block, Bullets, Callout, Paragraph, Row, Value, muted
 from boostbench.reports.results import Results
 
 
@@ -15,18 +16,17 @@ def section(run: RunCells) -> list[Block]:
     compared = any(group.ranking() for group in run.groups) and len(run.groups) > 1
     rows = [_row(run, group) for group in run.groups]
     return [
-        Paragraph(origin(run.results), "muted"),
-        callout(run.results),
+        muted(origin(run.results)),
+        callout(findings.findings(run.results), findings.limits(run.results)),
         *(table(rows, f"Each of the {len(rows):,} comparisons") if compared else []),
-        Paragraph(_legend(run), "muted"),
+        muted(_legend(run)),
     ]
 
 
-def callout(results: Results) -> Callout:
-    first, *rest = findings.findings(results)
-    limits = " ".join(findings.limits(results))
+def callout(sentences: Sequence[str], limits: Sequence[str]) -> Callout:
+    first, *rest = sentences
     blocks: list[Block] = [Paragraph(first), Bullets(rest)] if rest else [Paragraph(first)]
-    return Callout([*blocks, Paragraph(limits, "muted")] if limits else blocks)
+    return Callout([*blocks, muted(" ".join(limits))] if limits else blocks)
 
 
 def origin(results: Results) -> str:
@@ -52,9 +52,13 @@ def _row(run: RunCells, group: ComparisonGroup) -> Row:
 def _outcome(run: RunCells, ranking: Ranking | None, absent: str = "") -> Value:
     if ranking is None:
         return Value(absent, tone="muted")
-    if ranking.winner is None:
-        return Value(speed_sentences.outcome(ranking), tone="muted")
-    return Value(speed_sentences.outcome(ranking), colour=run.styles[ranking.winner.engine].colour)
+    if winner := ranking.winner:
+        lead = f"{ranking.slowdowns[0]} faster than {ranking.cells[1].engine}"
+        return Value(f"{winner.engine}, {lead}", colour=run.styles[winner.engine].colour)
+    if not ranking.has_spread:
+        return Value("one sample: not ranked", tone="muted")
+    who = f" between {speed_sentences.tied(ranking)}" if len(ranking.cells) > 2 else ""
+    return Value(speed_sentences.TIE + who, tone="muted")
 
 
 def _cold(group: ComparisonGroup) -> str:
@@ -66,7 +70,7 @@ def _models(group: ComparisonGroup) -> Value:
     """The worst verdict and, unless all engines have it, whose it is."""
     cells = [c for c in group.cells if c.status == "ok" and c is not group.reference]
     for word in ("different", None, "unverified", "equivalent", "identical"):
-        if engines := [cell.engine for cell in cells if verdict(cell) == word]:
+        if engines := [cell.engine for cell in cells if cell.verdict == word]:
             entry = table_values.judgement(word)
             whose = f" on {numbers.listing(engines)}" if len(engines) < len(cells) else ""
             return replace(entry, text=entry.text + whose)

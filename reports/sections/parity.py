@@ -2,12 +2,11 @@
 
 from matplotlib.axes import Axes
 
-from boostbench.reports.analysis.ranking import verdict
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row, Value
-from boostbench.reports.render.figure import INK, label, plot
+from boostbench.reports.render.document import Block, Figure, Heading, Row, Value, muted
+from boostbench.reports.render.figure import INK, label
 from boostbench.reports.results import Parity
 
 VERDICTS = (
@@ -25,7 +24,7 @@ def section(run: RunCells) -> list[Block]:
         return []
     return [
         Heading("Parity"),
-        Paragraph(f"Each cell's predictions against those of {reference}. {VERDICTS}", "muted"),
+        muted(f"Each cell's predictions against those of {reference}. {VERDICTS}"),
         *filter(None, (_distances(run, workload) for workload in run.plotted)),
         *run.table(cells, lambda cell: columns(cell.parity)),
     ]
@@ -51,21 +50,17 @@ def _small(number: float | None) -> Value:
 
 
 def _distances(run: RunCells, workload: WorkloadCells) -> Figure | None:
-    def draw(axes: Axes) -> None:
-        lengths = [parity.distance or 0.0 for _, parity in judged]
-        charts.bars(axes, lengths, run.colours(cell for cell, _ in judged), [""] * len(judged))
-        noises = [(p.noise.distance, y) for y, (_, p) in enumerate(judged) if p.noise]
-        if noises:
+    def noise(axes: Axes) -> None:
+        if noises := [(p.noise.distance, y) for y, (_, p) in enumerate(judged) if p.noise]:
             ticks = axes.plot(*zip(*noises, strict=True), "|", color=INK, markersize=13)
             axes.set_xlim(0, max(axes.get_xlim()[1], 1.1 * max(noises)[0]))
             charts.legend(axes, {"training noise": ticks[0]})
-        unit = f"RMS distance from {label(reference, 16)}'s predictions"
-        charts.label_rows(axes, names, unit)
 
     reference = run.results.reference
     judged = [(c, c.parity) for c in workload.finished if c.parity and c.engine != reference]
     # Bars that are all of length 0 say less than the table does.
-    if all(verdict(cell) == "identical" for cell, _ in judged):
+    if all(cell.verdict == "identical" for cell, _ in judged):
         return None
-    names = [f"{workload.name(c).removesuffix(' (different)')} ({p.verdict})" for c, p in judged]
-    return plot(f"{workload.title}: parity", "; ".join(names), draw, charts.height(len(judged), 1))
+    bars = [run.bar(workload, cell, Value(p.verdict, p.distance)) for cell, p in judged]
+    unit = f"RMS distance from {label(reference, 16)}'s predictions"
+    return charts.bars(f"{workload.title}: parity", unit, bars, noise)

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import cell_title, grouped, scored, verdict
+from boostbench.reports.analysis.ranking import cell_title, grouped, scored
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row
+from boostbench.reports.render.document import Block, Figure, Heading, Row, muted
 from boostbench.reports.render.figure import INK, MUTED, label, plot
 from boostbench.reports.results import BEST_POINT, Cell
 
@@ -24,31 +24,25 @@ LINES: list[dict[str, Any]] = [{"lw": 3.5, "alpha": 0.35}, {"lw": 1.2, "ls": "--
 def section(run: RunCells) -> list[Block]:
     if not any(cell.metrics for cell in run.finished):
         return []
-    kinds = _against_time, _roc, _residuals, _learning
-    figures = [kind(run, workload) for workload in run.plotted for kind in kinds]
     return [
         Heading("Quality"),
-        Paragraph(
+        muted(
             "One scorer judges every cell's predictions of the same test rows. A curve stands for "
-            "all the engines whose model is identical to it.",
-            "muted",
+            "all the engines whose model is identical to it."
         ),
         *table_values.warnings(run.finished, cell_title, 3),
-        *filter(None, figures),
-        *run.unplotted_note(),
+        *run.figures(_against_time, _roc, _residuals, _learning),
         *run.table(run.finished, _scores),
     ]
 
 
 def _scores(cell: Cell) -> Row:
-    # Only the first, which decides, carries a warning.
-    scores = {
-        numbers.metric(name): numbers.value(score, numbers.score)
-        if place
-        else table_values.score(cell, name)
-        for place, (name, score) in enumerate(cell.metrics.items())
-    }
-    return {"trees": numbers.value(cell.trees), BEST_POINT: cell.point or "", **scores}
+    row: Row = {"trees": numbers.value(cell.trees), BEST_POINT: cell.point or ""}
+    for position, (name, score) in enumerate(cell.metrics.items()):
+        # Only the first, which decides, carries a warning.
+        entry = numbers.value(score, numbers.score) if position else table_values.score(cell, name)
+        row[numbers.metric(name)] = entry
+    return row
 
 
 def _against_time(run: RunCells, workload: WorkloadCells) -> Figure | None:
@@ -58,14 +52,13 @@ def _against_time(run: RunCells, workload: WorkloadCells) -> Figure | None:
             style = run.styles[cell.engine]
             fill = style.colour if cell.library == libraries[0] else "none"
             axes.plot(ratios.seconds(cell), score, style.marker, color=style.colour, mfc=fill, ms=7)
-            if verdict(cell) == "different":
+            if cell.verdict == "different":
                 charts.note(axes, ratios.seconds(cell), score, " different")
             key[label(cell.engine, 20)] = charts.mark(style.marker, style.colour)
         fills = zip(("filled", "hollow"), libraries, strict=False)
         which = ", ".join(f"{fill}: {library}" for fill, library in fills)
-        axes.set_xlabel(
-            f"{run.sample_mode} seconds ({which if len(libraries) > 1 else libraries[0]})"
-        )
+        which = which if len(libraries) > 1 else libraries[0]
+        axes.set_xlabel(f"{run.sample_mode} seconds ({which})")
         better = "higher" if workload.record.higher_is_better else "lower"
         axes.set_ylabel(f"{label(name)} ({better} is better)")
         # At least 2% of the score, so that a gap in the fourth digit looks as small as it is.
@@ -89,7 +82,7 @@ def _distinct(run: RunCells, cells: Sequence[Cell]) -> list[Cell]:
     """One cell for each model: identical curves would only hide each other."""
 
     def model(cell: Cell) -> tuple[str, str]:
-        same = verdict(cell) == "identical"
+        same = cell.verdict == "identical"
         return cell.library, run.results.reference if same else cell.engine
 
     return [same[0] for same in grouped(cells, model)][:MOST_CURVES]
@@ -103,10 +96,7 @@ def _line(run: RunCells, cell: Cell) -> dict[str, Any]:
 def _roc(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def draw(axes: Axes) -> None:
         axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.6)
-        key = {
-            workload.name(cell): axes.plot(*zip(*cell.roc, strict=True), **_line(run, cell))[0]
-            for cell in cells
-        }
+        key = {workload.name(c): axes.plot(*np.transpose(c.roc), **_line(run, c))[0] for c in cells}
         axes.set(xlabel="false positive rate", ylabel="true positive rate")
         axes.set(xlim=(-0.01, 1), ylim=(0, 1.02))
         charts.legend(axes, key)

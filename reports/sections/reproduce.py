@@ -1,7 +1,7 @@
 """What is needed to run it again."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tomli_w
@@ -24,8 +24,8 @@ from boostbench.reports.results import BEST_POINT, Cell, Results
 def section(run: RunCells) -> list[Block]:
     results = run.results
     blocks: list[Block] = [Code(results.command)] if results.command else []
-    if known := facts(results):
-        blocks.append(Bullets([f"{name}: {fact}" for name, fact in known.items()]))
+    if facts := list(_facts(results)):
+        blocks.append(Bullets(facts))
     if results.suite:
         suite = Code(tomli_w.dumps(_without_nulls(results.suite)))
         blocks.append(Details("The suite, with the options applied", [suite]))
@@ -43,21 +43,18 @@ def section(run: RunCells) -> list[Block]:
     return [Heading("How to repeat it"), *blocks]
 
 
-def facts(results: Results) -> dict[str, str]:
-    found = {}
+def _facts(results: Results) -> Iterator[str]:
     if hardware := results.hardware:
         cores = numbers.count(hardware.cores, "core")
-        found["Hardware"] = f"{hardware.cpu}, {cores}, {numbers.memory(hardware.memory)}"
-        found["System"] = hardware.system
+        yield f"Hardware: {hardware.cpu}, {cores}, {numbers.memory(hardware.memory)}"
+        yield f"System: {hardware.system}"
     if git := results.git:
         branch = f" on {git.branch}" if git.branch else ""
-        changes = ", with uncommitted changes" if git.dirty else ""
-        found["Commit"] = f"{git.commit}{branch}{changes}"
+        yield f"Commit: {git.commit}{branch}{', with uncommitted changes' if git.dirty else ''}"
     if results.started and results.finished:
-        found["Duration"] = numbers.seconds((results.finished - results.started).total_seconds())
+        yield f"Duration: {numbers.seconds((results.finished - results.started).total_seconds())}"
     if results.mlflow_run_id:
-        found["MLflow run"] = results.mlflow_run_id
-    return found
+        yield f"MLflow run: {results.mlflow_run_id}"
 
 
 def _setups(run: RunCells) -> list[Block]:

@@ -1,56 +1,35 @@
 """Memory, CPU and money."""
 
-from collections.abc import Callable
+from functools import partial
 from statistics import fmean
-from typing import NamedTuple
-
-from matplotlib.axes import Axes
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.components import charts
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row
-from boostbench.reports.render.figure import plot
-from boostbench.reports.results import Cell
+from boostbench.reports.render.document import Block, Figure, Heading, Value, muted
+from boostbench.reports.results import Cell, CellKey
 
-
-class Measure(NamedTuple):
-    name: str
-    unit: str
-    of: Callable[[Cell], float | None]
-    written: Callable[[float], str]
-
-
-MEMORY = Measure(
-    "peak memory",
-    "GB",
-    lambda cell: cell.peak_memory and cell.peak_memory / 1e9,
-    lambda size: numbers.memory(size * 1e9),
-)
-CPU = Measure("CPU time", "CPU seconds of a sample", ratios.cpu, numbers.seconds)
+# The columns that get a figure.
+UNITS = {
+    "peak memory": "GB",
+    "CPU time": "CPU seconds of a sample",
+    "cost from cold": "cost, in the currency of the price",
+}
 
 
 def section(run: RunCells) -> list[Block]:
     cells, prices = run.finished, ratios.hourly_prices(run.results.cells)
-    cost = Measure(
-        "cost from cold",
-        "cost, in the currency of the price",
-        lambda cell: ratios.cost(cell, prices.get(cell.key)),
-        numbers.digits,
-    )
-    measures = [MEMORY, CPU, cost]
-    unpriced = dict.fromkeys(c.engine for c in cells if c.price is not None and c.key not in prices)
-    if not unpriced and all(measure.of(cell) is None for cell in cells for measure in measures):
+    rows = {cell.key: _columns(cell, prices.get(cell.key)) for cell in cells}
+    unpriced = [c.engine for c in cells if c.price is not None and c.key not in prices]
+    if not unpriced and not any(row[name].text for row in rows.values() for name in UNITS):
         return []
     sentences = [
         "Peak memory is that of all the engine's processes in the cold run, with shared pages "
         "counted once. Busy cores are CPU time over elapsed time."
     ]
     if prices:
-        sentences.append(
-            "The cost is that of start-up and one cold run, at the engine's hourly price."
-        )
+        sentences.append("The cost is that of start-up and one cold run, at the hourly price.")
     if any(cell.worker_price is not None for cell in cells):
         sentences.append("With `worker_price`, that is one worker's price times the workers.")
     if unpriced:
@@ -60,40 +39,30 @@ def section(run: RunCells) -> list[Block]:
         )
     if any(cell.remote for cell in cells):
         sentences.append("An entry is empty where workers on other machines could not be measured.")
-    figures = [_bars(run, workload, measure) for workload in run.plotted for measure in measures]
     return [
         Heading("Memory, CPU and cost" if prices or unpriced else "Memory and CPU"),
-        Paragraph(" ".join(sentences), "muted"),
-        *filter(None, figures),
-        *run.unplotted_note(),
-        *run.table(cells, lambda cell: _columns(cell, prices.get(cell.key), cost)),
+        muted(" ".join(sentences)),
+        *run.figures(*(partial(_bars, column, rows) for column in UNITS)),
+        *run.table(cells, lambda cell: {**rows[cell.key]}),
     ]
 
 
-def _columns(cell: Cell, price: float | None, cost: Measure) -> Row:
-    used = ratios.cpu(cell)
-    busy = None if used is None else used / fmean(ratios.totals(cell))
+def _columns(cell: Cell, price: float | None) -> dict[str, Value]:
+    gigabytes, cpu = cell.peak_memory and cell.peak_memory / 1e9, ratios.cpu(cell)
     return {
-        **{m.name: numbers.value(m.of(cell), m.written) for m in (MEMORY, CPU)},
-        "busy cores": numbers.value(busy, "{:.1f}".format),
+        "peak memory": numbers.value(gigabytes, lambda size: numbers.memory(size * 1e9)),
+        "CPU time": numbers.value(cpu, numbers.seconds),
+        "busy cores": numbers.value(cpu and cpu / fmean(ratios.totals(cell)), "{:.1f}".format),
         "cores given": numbers.value(cell.workers * cell.threads),
         "price an hour": numbers.value(price, "{:,g}".format),
-        cost.name: numbers.value(cost.of(cell), cost.written),
+        "cost from cold": numbers.value(ratios.cost(cell, price), numbers.digits),
     }
 
 
-def _bars(run: RunCells, workload: WorkloadCells, measure: Measure) -> Figure | None:
-    def draw(axes: Axes) -> None:
-        charts.bars(axes, [amount or 0.0 for amount in amounts], run.colours(cells), notes)
-        charts.label_rows(
-            axes, names, measure.unit, [(cell.library, cell.workers) for cell in cells]
-        )
-
-    cells = workload.finished
-    amounts = [measure.of(cell) for cell in cells]
-    if sum(amount is not None for amount in amounts) < 2:
+def _bars(
+    column: str, rows: dict[CellKey, dict[str, Value]], run: RunCells, workload: WorkloadCells
+) -> Figure | None:
+    bars = [run.bar(workload, cell, rows[cell.key][column]) for cell in workload.finished]
+    if sum(bar.value.number is not None for bar in bars) < 2:
         return None
-    names = [workload.name(cell) for cell in cells]
-    notes = ["not known" if amount is None else measure.written(amount) for amount in amounts]
-    alt = "; ".join(f"{name}: {note}" for name, note in zip(names, notes, strict=True))
-    return plot(f"{workload.title}: {measure.name}", alt, draw, charts.height(len(cells)))
+    return charts.bars(f"{workload.title}: {column}", UNITS[column], bars)

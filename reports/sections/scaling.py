@@ -7,18 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
 
 from boostbench.reports.analysis import ratios, scaling
-from boostbench.reports.analysis.ranking import (
-    group_title,
-    grouped,
-    oversubscribed,
-    rankable,
-    workload_title,
-)
+from boostbench.reports.analysis.ranking import group_title, grouped, rankable, workload_title
 from boostbench.reports.analysis.scaling import Growth
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, omitted_note
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row, Value
+from boostbench.reports.render.document import Block, Figure, Heading, Row, Value, muted
 from boostbench.reports.render.figure import MUTED, label, plot
 from boostbench.reports.results import Cell
 
@@ -39,7 +33,7 @@ def _over_workers(run: RunCells) -> list[Block]:
             "speed-up": table_values.ratio(gain),
             "over": numbers.count(base.workers, "worker"),
             "efficiency": numbers.value(gain.value * base.workers / cell.workers, "{:.0%}".format),
-            "note": "more workers than cores" if oversubscribed(run.results, cell) else "",
+            "note": "more workers than cores" if run.results.oversubscribed(cell) else "",
         }
 
     groups = grouped(filter(rankable, run.cells), lambda cell: (cell.peer_key, cell.engine))
@@ -51,7 +45,7 @@ def _over_workers(run: RunCells) -> list[Block]:
     largest = sorted(panels, key=lambda panel: -(panel[0][0].size or 0))[:MOST_FIGURES]
     return [
         Heading("Speed-up over workers", level=3),
-        Paragraph("Each engine's time against its own with the fewest workers.", "muted"),
+        muted("Each engine's time against its own with the fewest workers."),
         *(_speed_up(run, panel) for panel in largest),
         *omitted_note(MOST_FIGURES, len(panels), "workloads, sizes and libraries"),
         *run.table((cell for series in every for cell in series[1:]), columns),
@@ -62,17 +56,16 @@ def _speed_up(run: RunCells, panel: Sequence[Series]) -> Figure:
     def draw(axes: Axes) -> None:
         key: dict[str, object] = {}
         for series in panel:
-            style = run.styles[series[0].engine]
+            engine = series[0].engine
+            style = run.styles[engine]
             gains = [ratios.Ratio(1.0), *(ratios.ratio(series[0], cell) for cell in series[1:])]
-            x = [cell.workers for cell in series]
-            (key[label(series[0].engine, 20)],) = axes.plot(
-                x, [gain.value for gain in gains], marker=style.marker, color=style.colour
-            )
+            x, y = [cell.workers for cell in series], [gain.value for gain in gains]
+            (key[label(engine, 20)],) = axes.plot(x, y, marker=style.marker, color=style.colour)
             low, high = zip(*(g.interval or (g.value, g.value) for g in gains), strict=True)
             axes.vlines(x, low, high, color=style.colour, linewidth=0.8)
         ideal = [count / counts[0] for count in counts]
         (key["ideal"],) = axes.plot(counts, ideal, ":", color=MUTED, linewidth=1)
-        over = [cell for series in panel for cell in series if oversubscribed(run.results, cell)]
+        over = [cell for series in panel for cell in series if run.results.oversubscribed(cell)]
         axes.set(xlabel="workers", ylabel="speed-up", xticks=counts)
         if over and run.results.hardware:
             left, right = axes.get_xlim()
@@ -111,10 +104,9 @@ def _over_rows(run: RunCells) -> list[Block]:
     panels = grouped(every, lambda g: (g.cells[0].workload, g.cells[0].library, g.cells[0].workers))
     return [
         Heading("Time over rows", level=3),
-        Paragraph(
+        muted(
             "Each line is a fixed overhead plus a cost for each row, fitted to the times. "
-            "It holds between the sizes measured, and two sizes cannot show whether it fits.",
-            "muted",
+            "It holds between the sizes measured, and two sizes cannot show whether it fits."
         ),
         *(_lines(run, panel) for panel in panels[:MOST_FIGURES]),
         *omitted_note(MOST_FIGURES, len(panels), "workloads, libraries and worker counts"),

@@ -1,5 +1,7 @@
 """How long each cell takes, and where the time goes."""
 
+from collections.abc import Iterator
+from itertools import product
 from statistics import fmean
 from typing import Any
 
@@ -19,6 +21,7 @@ from boostbench.reports.render.document import (
     Heading,
     Paragraph,
     Row,
+    muted,
 )
 from boostbench.reports.render.figure import MUTED, plot
 from boostbench.reports.results import Cell
@@ -47,12 +50,7 @@ COLOURS = {
     UNSPLIT: "#9aa3ad",
     "predicting": "#eeaabb",
 }
-START_UP: dict[str, Any] = {
-    "facecolor": "#f4f7fa",
-    "edgecolor": "#9aa3ad",
-    "hatch": "////",
-    "linewidth": 0,
-}
+HATCH: dict[str, Any] = {"facecolor": "#f4f7fa", "edgecolor": "#9aa3ad", "hatch": "////", "lw": 0}
 
 
 def section(run: RunCells) -> list[Block]:
@@ -61,13 +59,13 @@ def section(run: RunCells) -> list[Block]:
         return []
     rest = [workload for workload in run.timed if workload not in run.plotted]
     others = [_samples(run, workload) for workload in rest[:FOLDED_FIGURES]]
+    leads = [sentence for group in run.groups for sentence in _binning_shares(group)]
     return [
         Heading("Time"),
-        Paragraph(
+        muted(
             f"A sample is one fit and one prediction of the test rows. {REPEATS[run.sample_mode]}, "
             "and are given as mean ± standard deviation, with outliers clipped for the mean. A "
-            "ratio above 1 is slower, and a grey one shows no measurable difference.",
-            "muted",
+            "ratio above 1 is slower, and a grey one shows no measurable difference."
         ),
         *filter(None, (kind(run, w) for w in run.plotted for kind in (_samples, _from_cold))),
         *([Details(f"Figures for {len(others)} more", others)] if others else []),
@@ -75,16 +73,14 @@ def section(run: RunCells) -> list[Block]:
         *run.table(run.cells, lambda cell: _times(run, cell)),
         *_caveats(run),
         Heading("Where the time goes", level=3),
-        Paragraph(
+        muted(
             "Mean seconds of a sample, on the worker that took longest. Scheduling is the part of "
             "a fit that no worker accounts for, which includes rows moved by the engine itself. "
-            "Waiting is for the other workers. Start-up is paid once.",
-            "muted",
+            "Waiting is for the other workers. Start-up is paid once."
         ),
-        *(_steps(workload) for workload in run.plotted),
-        *run.unplotted_note(),
+        *run.figures(_steps),
         *run.table(timed, _step_times),
-        *_binning(run),
+        *([Details("How much of each lead comes from binning", [Bullets(leads)])] if leads else []),
     ]
 
 
@@ -112,25 +108,20 @@ def _caveats(run: RunCells) -> list[Block]:
 
 
 def _samples(run: RunCells, workload: WorkloadCells) -> Figure:
-    rows = [(workload.name(cell), cell) for cell in workload.cells]
-    breaks = [(cell.library, cell.workers) for cell in workload.cells]
-    return charts.samples(workload.title, rows, run.styles, breaks)
+    rows = [(workload.name(cell), cell, (cell.library, cell.workers)) for cell in workload.cells]
+    return charts.samples(workload.title, rows, run.styles)
 
 
 def _from_cold(run: RunCells, workload: WorkloadCells) -> Figure | None:
-    def draw(axes: Axes) -> None:
-        charts.bars(axes, totals, run.colours(cells), [numbers.seconds(total) for total in totals])
-        axes.barh(range(len(cells)), [cell.startup or 0.0 for cell in cells], 0.64, **START_UP)
-        charts.label_rows(axes, names, "seconds", [(cell.library, cell.workers) for cell in cells])
-        charts.legend(axes, {"start-up": Patch(**START_UP), "cold run": Patch(color=MUTED)})
+    def start_up(axes: Axes) -> None:
+        axes.barh(range(len(cells)), [cell.startup or 0.0 for cell in cells], 0.64, **HATCH)
+        charts.legend(axes, {"start-up": Patch(**HATCH), "cold run": Patch(color=MUTED)})
 
     cells = [cell for cell in workload.cells if ratios.timed(cell) and ratios.from_cold(cell)]
-    if not cells:
-        return None
-    totals = [ratios.from_cold(cell) or 0.0 for cell in cells]
-    names = [workload.name(cell) for cell in cells]
-    alt = "; ".join(f"{name}: {numbers.seconds(t)}" for name, t in zip(names, totals, strict=True))
-    return plot(f"{workload.title}: time from cold", alt, draw, charts.height(len(cells), 1))
+    times = (numbers.value(ratios.from_cold(cell), numbers.seconds) for cell in cells)
+    bars = [run.bar(workload, cell, time) for cell, time in zip(cells, times, strict=True)]
+    title = f"{workload.title}: time from cold"
+    return charts.bars(title, "seconds", bars, start_up) if bars else None
 
 
 def split(cell: Cell) -> dict[str, float]:
@@ -152,7 +143,7 @@ def _step_times(cell: Cell) -> Row:
     return {step: numbers.value(time, "{:,.2f} s".format) for step, time in times.items()}
 
 
-def _steps(workload: WorkloadCells) -> Figure:
+def _steps(run: RunCells, workload: WorkloadCells) -> Figure:
     def draw(axes: Axes) -> None:
         unit = "seconds of a sample (+ start-up)"
         ends = [0.0] * len(cells)
@@ -178,29 +169,17 @@ def _steps(workload: WorkloadCells) -> Figure:
     return plot(f"{workload.title}: where the time goes", alt, draw, charts.height(len(cells), 2))
 
 
-def _binning(run: RunCells) -> list[Block]:
-    items = [item for group in run.groups for item in _binning_shares(group)]
-    return [Details("How much of each lead comes from binning", [Bullets(items)])] if items else []
-
-
-def _binning_shares(group: ComparisonGroup) -> list[str]:
-    ranking = group.ranking()
-    if ranking is None:
-        return []
-    best = ranking.cells[0]
-    sentences = []
-    for cell, slowdown in zip(ranking.cells[1:], ranking.slowdowns, strict=True):
-        # From the means, since the steps are means.
+def _binning_shares(group: ComparisonGroup) -> Iterator[str]:
+    for best, cell in product(group.ranked[:1], group.ranked[1:]):
+        # From the unclipped means, which the steps add up to.
         lead = sum(split(cell).values()) - sum(split(best).values())
-        if not slowdown.above_one or lead <= 0:
+        if lead <= 0 or not ratios.ratio(cell, best).above_one:
             continue
         start = f"{cell_title(best)} is {numbers.seconds(lead)} ahead of {cell.engine}"
         ours, theirs = split(best).get("binning"), split(cell).get("binning")
         if ours is None or theirs is None:
-            hidden = best if ours is None else cell
-            sentences.append(f"{start}. {hidden.engine} does not report its binning time.")
+            yield f"{start}. {(best if ours is None else cell).engine} does not time its binning."
         else:
             share = f"{(theirs - ours) / lead:.0%}" if theirs > ours else "none"
             both = f"{numbers.seconds(ours)} against {numbers.seconds(theirs)}"
-            sentences.append(f"{start}. Binning ({both}) accounts for {share} of that.")
-    return sentences
+            yield f"{start}. Binning ({both}) accounts for {share} of that."

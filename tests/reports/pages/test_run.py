@@ -195,4 +195,4 @@ def test_results_in_a_notebook():
 def test_a_large_run_draws_each_workloads_largest_size_and_says_so():
     cells = RunCells(made_up.large())
     assert [p.title for p in cells.plotted] == ["late · 3,000,000 rows", "delay · 3,000,000 rows"]
-    assert cells.unplotted_note()[0].text.startswith("Figures are drawn for 2 of the 10 workloads")
+    assert cells.figures()[0].text.startswith("Figures are drawn for 2 of the 10 workloads")
