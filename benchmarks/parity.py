@@ -6,7 +6,7 @@ python benchmarks/parity.py [--seed N] [--stock] [TABLE ...]
 import argparse
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,8 +16,8 @@ import pandas as pd
 
 from boostbench.datasets.prepare import cache_table, prepare
 from boostbench.datasets.spec import DataSpec
-from boostbench.measure.cell_runner import CellRunner
-from boostbench.process.timer import SampleTimer
+from boostbench.measure.scheduler import ParityScheduler
+from boostbench.reports.results import Cell
 from boostbench.suite import plan, schema
 from boostbench.suite import workload as work
 
@@ -95,27 +95,20 @@ def workload(table: str, seed: int) -> dict[str, Any]:
 
 
 def judged(
-    keys: dict[str, Any], library: str, engines: dict[str, Any], samplers: dict[str, SampleTimer]
-) -> Iterator[CellRunner]:
+    keys: dict[str, Any], library: str, engines: dict[str, Any], scheduler: ParityScheduler
+) -> Iterator[Cell]:
     """Run one workload on `local` and the engines. Their processes serve the next one too."""
     table = {"engines": list(engines), "engine": engines, "workloads": {"w": keys}}
     here = Path(__file__).absolute().parent
     built = schema.build(table, name="parity", source="parity", folder=here, libraries=[library])
-    prepared = work.prepare_workload(built, "w", None)
+    prepared, cells = work.prepare_workload(built, "w", None), plan.cells(built)
+    for cell in cells:
+        cell.workers = {"local": 1, "3 shards": 3}.get(cell.engine, cell.workers)
     with TemporaryDirectory() as folder:
-        trials = []
-        for cell in plan.cells(built):
-            cell.workers = {"local": 1, "3 shards": 3}.get(cell.engine, cell.workers)
-            trials.append(trial := CellRunner(cell, prepared, built, Path(folder)))
-            trial.sampler = samplers.setdefault(cell.engine, trial.sampler)
-            with trial.guarded():
-                if not trial.alive:
-                    trial.start()
-                trial.take_first()
-                trial.judge(trials[0])
+        for cell in scheduler.check(cells, prepared, built, Path(folder)):
             if cell.reason:
                 raise RuntimeError(f"{cell.engine}: {cell.reason}")
-            yield trial
+            yield cell
 
 
 def main() -> None:
@@ -127,9 +120,7 @@ def main() -> None:
     right, wrong = honest(options.seed), mistakes(options.seed)
     counts: dict[str, Counter[str]] = {}
     for library in ("xgboost", "lightgbm"):
-        samplers: dict[str, SampleTimer] = {}
-        with ExitStack() as stack:
-            stack.callback(lambda each=samplers: [sampler.close() for sampler in each.values()])
+        with closing(ParityScheduler()) as scheduler:
             for table in options.tables:
                 keys = workload(table, options.seed)
                 for setting, more in SETTINGS.items():
@@ -137,8 +128,8 @@ def main() -> None:
                     if options.stock and setting != "groups":
                         engines["spark-ml"] = {"type": "spark-ml"}
                     more = more | {"params": more.get("params", {}) | {"rounds": 50}}
-                    for trial in judged(keys | more, library, engines, samplers):
-                        engine, parity = trial.cell.engine, trial.cell.parity
+                    for cell in judged(keys | more, library, engines, scheduler):
+                        engine, parity = cell.engine, cell.parity
                         if engine != "local" and parity:
                             counts.setdefault(engine, Counter())[parity.verdict] += 1
                             where = f"{table}, {setting}, {library}, {engine}"

@@ -20,6 +20,7 @@ class Variant:
     zeroed: int | None = None
     """Which of the columns that the honest model uses is zeroed, counted around from the first."""
     weights: bool = True
+    categories: bool = True
     round_share: float = 1
     rate_factor: float = 1
     levels: int = 0
@@ -58,15 +59,15 @@ class Variant:
         params["max_depth"] += self.levels
         rounds = round(unit.recipe.rounds * self.round_share)
         sample = random.random(len(rows)) < self.bin_share
+        categorical = job.data.categorical if self.categories else []
         if job.library == "lightgbm":
             params["bin_construct_sample_cnt"] = int(sample.sum())
-            categorical = job.data.categorical
             data = lightgbm.Dataset(features, label, weight=weight, categorical_feature=categorical)
             return lightgbm.train(params, data, rounds)
-        types = ["c" if feature.levels else "q" for feature in job.data.features]
+        types = ["c" if column in categorical else "q" for column in range(features.shape[1])]
         how = {"feature_types": types, "enable_categorical": True, "nthread": 1}
         # XGBoost refuses a category beyond the largest that the bins were made from.
-        sample[[np.nanargmax(features[:, column]) for column in job.data.categorical]] = True
+        sample[[np.nanargmax(features[:, column]) for column in categorical]] = True
         bins = xgboost.QuantileDMatrix(features[sample], **how) if self.bin_share < 1 else None
         matrix = xgboost.QuantileDMatrix(features, label, weight=weight, ref=bins, **how)
         return xgboost.train(params, matrix, rounds)

@@ -117,6 +117,11 @@ class ModelChecks:
         ours, theirs = pair.ours.learning_rate, pair.theirs.learning_rate
         if ours and theirs and not isclose(ours, theirs, rel_tol=0.02):
             yield f"Its learning rate is {ours:g}, and the reference's {theirs:g}."
+        other_kind = pair.ours.categorical ^ pair.theirs.categorical
+        if other_kind and (used := other_kind & _columns(pair.ours) & _columns(pair.theirs)):
+            kind = "categories" if min(used) in pair.ours.categorical else "numbers"
+            name = self._job.data.features[min(used)].name
+            yield f'It treats "{name}" as {kind}, and the reference does not.'
         if self._ignores_labels(pair):
             yield "It does not fit the training labels, as if it had been given others."
         if self._job.data.weighted and self._ignores_weights(pair):
@@ -205,6 +210,10 @@ class ModelChecks:
 
 class _Unreadable(Exception):
     """What a model does not show."""
+
+
+def _columns(model: Ensemble) -> set[int]:
+    return {column for tree in model.trees for column in tree.column}
 
 
 def _misfit(tree: Tree, sums: Array) -> Array:

@@ -43,15 +43,17 @@ class PreparedWorkload:
         others = [m for m in metrics.usual(data.task) if m.name != self.metric.name]
         return Scorer(self.outline.model_copy(update={"data": data}), [self.metric, *others])
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
-        if not _lacks_validation(self.spec):
-            return self.data.notes
-        return [
-            *self.data.notes,
-            f"The grid's winner is chosen on {self.data.parts['valid'].rows:,} validation rows, "
-            "drawn at random from the training rows. `valid` in `split` chooses others.",
-        ]
+        notes = list(self.data.notes)
+        for library, recipes in self.recipes.items():
+            notes += filter(None, [params.small_target_note(library, self.data, recipes[0].params)])
+        if _lacks_validation(self.spec):
+            notes.append(
+                f"The grid's winner is chosen on {self.data.parts['valid'].rows:,} validation "
+                "rows, drawn at random from the training rows. `valid` in `split` chooses others."
+            )
+        return notes
 
     @property
     def outline(self) -> Job:

@@ -39,6 +39,8 @@ class ParamSchema(ABC):
     metrics: dict[str, str]
     """The library's counterparts to our metrics, for early stopping."""
     unlimited_depth: int
+    least_gain = 0.0
+    """It makes no split that gains less, whatever the parameters."""
     fixed: Params
     """Given in every fit, unless the user says otherwise."""
     ignored: set[str]

@@ -4,6 +4,7 @@ import json
 import math
 from importlib import import_module
 
+from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import TrainParams
 from boostbench.engines.libraries import LIBRARIES
@@ -111,6 +112,25 @@ def why_serial(library: str, params: Params) -> str | None:
             "in a leaf, so every worker count gives another model. It runs on 1 worker."
         )
     return _why_refused(schema.serial, params)
+
+
+def small_target_note(library: str, data: Prepared, params: Params) -> str | None:
+    """Say so if the target's unit, and not the library, would decide the score."""
+    schema = SCHEMAS[library]
+    objective, labels = schema.objectives[params["objective"]], PartReader(data, "train")
+    in_label_units = objective.link == "identity" and objective.by_sums
+    # One row group settles it for nearly every table.
+    if not in_label_units or next(labels.pieces("label")).var() >= 10 * schema.least_gain:
+        return None
+    variance = labels.column("label").var()
+    rows = data.parts["train"].rows / max(1, len(data.groups))
+    if not 0 < variance < schema.least_gain * min(10, 1e5 / rows):
+        return None
+    return (
+        f"The target varies by only {variance**0.5:.1e}, and {schema.title} makes no split that "
+        f"gains less than {schema.least_gain:g}, so its score is worse than it need be. "
+        f"Multiply the target by {variance**-0.5:.0e}."
+    )
 
 
 def why_no_curves(params: Params) -> str | None:

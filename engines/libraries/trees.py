@@ -38,6 +38,8 @@ class Ensemble(Protocol):
     trees: list[Tree]
     learning_rate: float | None
     """None where the model does not show it."""
+    categorical: set[int]
+    """The columns that it treats as categories."""
 
     def predict(self, features: Matrix) -> NDArray[Any]: ...
 

@@ -80,6 +80,9 @@ class Trainer:
         if self._params["objective"] in ("poisson", "tweedie") and not train.label.any():
             # LightGBM refuses a rank or a group whose counts are all 0. This acts as 0.
             train.label[0] = 1e-30
+        if len(train) * self._params.get("bagging_fraction", 1) < 1:
+            # LightGBM fails on an empty sample, which a group of one or two rows can get.
+            self._params["bagging_fraction"] = 1
         bins = None if stats.sample is train else self._dataset(stats.sample, None)
         self._train = self._dataset(train, bins)
         self._valid = [] if valid is None else [self._dataset(valid, self._train)]

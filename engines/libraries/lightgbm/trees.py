@@ -17,6 +17,9 @@ class Ensemble:
         text = model.decode()
         self._booster = lgb.Booster(model_str=text)
         self.trees = [_tree(block) for block in text.split("\nTree=")[1:]]
+        # A numeric column is described by its range, a category by its levels.
+        infos = text.partition("\nfeature_infos=")[2].partition("\n")[0].split()
+        self.categorical = {column for column, info in enumerate(infos) if info[0] not in "[n"}
         rate = re.search(r"^\[learning_rate: (.+)\]$", text, re.MULTILINE)
         self.learning_rate = float(rate[1]) if rate else None
 

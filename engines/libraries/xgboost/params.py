@@ -38,6 +38,7 @@ class Schema(param_schema.ParamSchema):
     metric = "eval_metric"
     metrics = {"auc": "auc", "pr_auc": "aucpr", "rmse": "rmse", "mae": "mae", "wape": "mae"}
     unlimited_depth = 0
+    least_gain = 1e-6
     fixed = {"tree_method": "hist"}
     ignored = {"enable_categorical", "importance_type", "nthread", "predictor", "silent"}
     ignored |= {"use_label_encoder", "validate_parameters", "verbosity"}

@@ -22,6 +22,8 @@ class Ensemble:
         booster = json.loads(self._booster.save_raw("json"))["learner"]["gradient_booster"]
         trees = booster.get("gbtree", booster)["model"]["trees"]
         self.trees = [_tree(tree) for tree in trees]
+        types = self._booster.feature_types or []
+        self.categorical = {column for column, kind in enumerate(types) if kind == "c"}
         self.learning_rate = _learning_rate(trees[:RATE_TREES], float(params.get("reg_lambda", 1)))
 
     def predict(self, features: Matrix) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from importlib import import_module
 from pathlib import Path
 
 import mlflow
@@ -140,4 +141,6 @@ def test_the_folders_models_predict_as_before_through_todays_encoding():
         workload = results.workload_of(cell)
         encoding = Encoding.load(Path("out", workload.encoding))
         width = len(workload.classes) if workload.task == "multiclass" else 1
-        assert_predicts_as_stored(Predictor(encoding, Path("out", cell.model), width).predict, cell)
+        load = import_module(f"boostbench.engines.libraries.{cell.library}.standalone").load
+        predictor = Predictor(encoding, Path("out", cell.model), width, load)
+        assert_predicts_as_stored(predictor.predict, cell)

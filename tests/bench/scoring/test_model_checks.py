@@ -21,6 +21,7 @@ def job_of(name, scale=1.0, **params):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(3_000, 4)), columns=list("abcd"))
     table["y"] = np.exp((table.sum(axis=1) + random.normal(size=3_000)) / 3) * scale
+    table["d"] = np.where(table["d"] > 1, "high", np.where(table["d"] > 0, "middle", "low"))
     table["w"] = random.uniform(0.1, 1.9, 3_000)
     params = {"rounds": 20, "max_depth": 4} | params
     suite = api.resolve(None, data=table, target="y", weight="w", libraries=name, params=params)
@@ -47,6 +48,7 @@ def job(request):
         ({"row_share": 0.8}, "other rows or weights"),
         ({"zeroed": 2}, 'never splits on "c"'),
         ({"weights": False}, "as if there were no weights"),
+        ({"categories": False}, 'treats "d" as numbers'),
         ({"rate_factor": 2}, "learning rate is 0.2, and the reference's 0.1"),
         ({"levels": -1}, "at most 3 levels, and the reference's 4"),
         ({"levels": 1}, "at most 5 levels"),

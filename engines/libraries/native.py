@@ -1,1 +1,0 @@
-from boostbench.engines.libraries.params import SCHEMAS  # noqa: F401
