@@ -66,8 +66,8 @@ def bars(
         if overlay:
             overlay(axes)
 
-    notes = [bar.value.text or "not known" for bar in rows]
-    alt = "; ".join(f"{bar.name}: {text}" for bar, text in zip(rows, notes, strict=True))
+    notes = ["not known" if bar.value.number is None else bar.value.text for bar in rows]
+    alt = "; ".join(f"{b.name}: {n}" if n else b.name for b, n in zip(rows, notes, strict=True))
     return plot(title, alt, draw, height(len(rows), 1 if overlay else 0))
 
 

@@ -61,6 +61,9 @@ def _distances(run: RunCells, workload: WorkloadCells) -> Figure | None:
     # Bars that are all of length 0 say less than the table does.
     if all(cell.verdict == "identical" for cell, _ in judged):
         return None
-    bars = [run.bar(workload, cell, Value(p.verdict, p.distance)) for cell, p in judged]
+    bars = []
+    for cell, parity in judged:
+        name = f"{workload.name(cell).removesuffix(' (different)')} ({parity.verdict})"
+        bars.append(charts.Bar(name, Value("", parity.distance), run.styles[cell.engine].colour))
     unit = f"RMS distance from {label(reference, 16)}'s predictions"
     return charts.bars(f"{workload.title}: parity", unit, bars, noise)
