@@ -1,6 +1,5 @@
-"""Checks what a run depends on, one thing at a time, and says how to mend what it finds."""
+"""Checks what a run depends on, one thing at a time, and says how to fix what it finds."""
 
-import os
 import sys
 import uuid
 from collections.abc import Callable, Iterator
@@ -9,13 +8,12 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from boostbench.base import cache
+from boostbench.base import cache, system
 from boostbench.base.redact import Redactor
 from boostbench.engines.libraries import library
 from boostbench.engines.settings import Settings
 from boostbench.engines.worker import transfer_timeout
 from boostbench.engines.worker.staging import Staging, join
-from boostbench.measure import provenance
 from boostbench.measure.cell_runner import CellRunner
 from boostbench.reports.results import Cell
 from boostbench.suite import plan, workload
@@ -58,10 +56,9 @@ def _checks(suite: Suite, timeout: float) -> Iterator[tuple[str, Callable[[], st
     for each in suite.libraries:
         yield each, partial(_library, each), f"If OpenMP is missing: `{_OPENMP}`."
     yield "cache", _cache, ""
-    if any(settings.type in ("spark", "spark-ml") for settings in engines.values()):
-        yield "Java", _java, ""
-    if "lightgbm" in suite.libraries and any(s.type == "spark-ml" for s in engines.values()):
-        yield "jars", _jars, ""
+    for check in dict.fromkeys(c for settings in engines.values() for c in settings.spec.checks):
+        if check.library in (None, *suite.libraries):
+            yield check.subject, check.run, ""
     for name, settings in engines.items():
         if settings.staging:
             remedy = "Check the address, that the bucket exists, and the credentials."
@@ -73,7 +70,7 @@ def _checks(suite: Suite, timeout: float) -> Iterator[tuple[str, Callable[[], st
 
 
 def _versions() -> str:
-    return ", ".join(f"{name} {version}" for name, version in provenance.versions().items())
+    return ", ".join(f"{name} {version}" for name, version in system.versions().items())
 
 
 def _library(name: str) -> str:
@@ -85,20 +82,6 @@ def _cache() -> str:
         cache.root().mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=cache.root()).close()
     return str(cache.root())
-
-
-def _java() -> str:
-    from boostbench.engines.spark import java
-
-    named, home = os.environ.get("JAVA_HOME"), java.provide()
-    other = named and Path(named).resolve() != home.resolve()
-    return f"{home}, since JAVA_HOME ({named}) does not fit this Spark" if other else str(home)
-
-
-def _jars() -> str:
-    from boostbench.engines.spark.stock import synapseml
-
-    return f"{len(synapseml.fetched())} for SynapseML"
 
 
 def _staging(settings: Settings) -> str:
@@ -124,26 +107,29 @@ def _tracking() -> str:
 
 def _job(suite: Suite, cell: Cell) -> str:
     with TemporaryDirectory() as folder:
-        trial = CellRunner(
+        runner = CellRunner(
             cell, workload.prepare_workload(suite, cell.workload, None), suite, Path(folder)
         )
         try:
-            with trial.guarded():
-                trial.take_cold()
+            with runner.guarded():
+                runner.take_cold()
         finally:
-            trial.close()
+            runner.close()
         if cell.status == "unsupported":
             return f"not run. {cell.reason}"
         if cell.cold is None:
             raise RuntimeError(f"{cell.reason} {_remedy(cell, Path(folder))}")
     hosts = sorted({rank.host for rank in cell.ranks})
     facts = [f"started in {cell.startup:.1f} s", f"trained in {cell.cold.total:.2f} s"]
-    facts += [f"on {', '.join(hosts)}"] * cell.remote * bool(hosts)
+    if cell.remote and hosts:
+        facts.append(f"on {', '.join(hosts)}")
     return " ".join([f"{', '.join(facts)}.", *cell.caveats])
 
 
 def _remedy(cell: Cell, folder: Path) -> str:
-    advice = "If the engine is only slow to start, raise --timeout. " * (cell.status == "timeout")
+    advice = ""
+    if cell.status == "timeout":
+        advice = "If the engine is only slow to start, raise --timeout. "
     if not cell.log or not (log := folder / cell.log).exists():
         return advice
     kept = Path(f"boostbench-doctor-{log.name.removeprefix('doctor-')}")

@@ -1,1 +1,1 @@
-"""Engines start ranks; libraries know how to be one."""
+"""The engines, which schedule workers, and the training code that the workers run."""

@@ -1,6 +1,6 @@
-"""What an engine is asked to do, and what it says of having done it."""
+"""The job that an engine is given, and its report of a fit."""
 
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 from boostbench.datasets.prepared.reader import PartReader, Rows
 from boostbench.datasets.prepared.schema import Frozen, PartName, Prepared
@@ -30,7 +30,7 @@ class ModelSpec(NamedTuple):
 
 
 class Job(Frozen):
-    """Everything that a fit and a predict need, as values and URIs, so that it can travel."""
+    """Everything that a fit and a predict need, as values and URIs that workers can be sent."""
 
     data: Prepared
     library: LibraryName
@@ -40,7 +40,7 @@ class Job(Frozen):
     staging: str
     """A folder or URI that every worker can reach. Each fit needs a new one."""
     deadline: float = 120
-    """Seconds that a rank waits for its peers. Long enough for a runner to place them."""
+    """Seconds that a rank waits for its peers. Long enough for a runner to schedule them."""
     loopback: bool = True
     """Whether all ranks are on one machine."""
 
@@ -88,7 +88,7 @@ class Job(Frozen):
 
 
 class RankReport(Frozen):
-    """What a worker says of one task."""
+    """One worker's report of one step."""
 
     rank: int
     host: str
@@ -103,7 +103,7 @@ class RankReport(Frozen):
 
 
 class FitReport(Frozen):
-    """What an engine says of a fit, once the clocks have stopped. None is "unknown"."""
+    """An engine's report of a fit, made after the timing. None is "unknown"."""
 
     rows: int | None = None
     """How many training rows were used, summed over the models."""
@@ -111,18 +111,8 @@ class FitReport(Frozen):
     ranks: list[RankReport] = []
     phases: dict[str, float] = {}
     cpu: float | None = None
-    """The workers' own count, which stands in where the harness cannot see them."""
+    """The workers' own measurement, used where the harness cannot see their processes."""
     params: dict[str, Any] | None = None
-    """As a wrapper received them, where that is not as the job has them."""
+    """As a wrapper received them, if they differ from the job's."""
     setup: dict[str, str] = {}
     caveats: list[str] = []
-
-
-class Engine(Protocol):
-    """Trains and predicts. It may also have `start(job)`, `stop()` and `account(job, model)`."""
-
-    def fit(self, job: Job) -> Any:
-        """Train, and return whatever `predict` needs."""
-
-    def predict(self, job: Job, model: Any) -> Any:
-        """Return one prediction for each test row, or None after writing them to staging."""

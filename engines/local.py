@@ -3,35 +3,27 @@
 from boostbench.engines.driver.distributed import DistributedEngine
 from boostbench.engines.driver.pool import Pool
 from boostbench.engines.job import Job
-from boostbench.engines.libraries import library
-from boostbench.engines.settings import Settings
+from boostbench.engines.libraries import LIBRARIES, library
 from boostbench.engines.worker import steps
 
 
 class LocalEngine(DistributedEngine):
-    def __init__(self, settings: Settings) -> None:
-        self.setup = {}
-        self._pool: Pool | None = None
+    _pool: Pool | None = None
 
     def start(self, job: Job) -> None:
         if job.many and len(job.units()) > 1:
-            modules = [steps.__name__, f"boostbench.engines.libraries.{job.library}.adapter"]
-            self._pool = Pool(job.workers, modules)
+            self._pool = Pool(job.workers, [steps.__name__, LIBRARIES[job.library].adapter])
         else:
             library(job.library)
 
-    def place(self, task: steps.WorkerStep, job: Job) -> None:
+    def run_on_workers(self, step: steps.WorkerStep, job: Job) -> None:
         if self._pool is None:
-            steps.run_step(task, job.model_copy(update={"workers": 1, "threads": job.cores}), 0)
+            steps.run_step(step, job.model_copy(update={"workers": 1, "threads": job.cores}), 0)
             return
         for rank in range(job.workers):
-            self._pool.begin(rank, steps.run_step, task, job, rank)
+            self._pool.submit(rank, steps.run_step, step, job, rank)
         for rank in range(job.workers):
-            self._pool.finish(rank)
+            self._pool.wait(rank)
 
-    def lost(self) -> str | None:
-        return self._pool.lost() if self._pool else None
-
-    def stop(self) -> None:
-        if self._pool:
-            self._pool.close()
+    def lost_worker(self) -> str | None:
+        return self._pool.lost_worker() if self._pool else None

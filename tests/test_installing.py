@@ -70,8 +70,8 @@ def test_every_engine_runs_on_the_oldest_versions_that_we_allow(environment):
     subprocess.run([*install, "./clone[synapseml]", *floors], check=True)
     assert_both_libraries_run(environment, ["local", "beam", "spark", "beam-rows", "spark-ml"])
     staging = (
-        "from boostbench.engines.beam.dependencies import gathered\n"
+        "from boostbench.engines.beam.dependencies import prepare_options\n"
         "from boostbench.engines.settings import Settings\n"
-        "print(gathered(Settings(type='beam'), 'xgboost'))"
+        "print(prepare_options(Settings(type='beam'), 'xgboost'))"
     )
     assert b"xgboost_cpu" in subprocess.check_output([environment / "bin/python", "-c", staging])

@@ -1,4 +1,4 @@
-"""The harness's end of an engine process: it asks, times the answer, and ends the process."""
+"""The harness's end of an engine process: it sends messages, times the replies, and ends it."""
 
 import contextlib
 import json
@@ -15,15 +15,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from boostbench.engines.driver.pool import ending
-from boostbench.host import PROTOCOL, STOP_SECONDS
+from boostbench.engines.driver.pool import describe_exit
 from boostbench.process import network_namespace, tree
+from boostbench.process.server import PROTOCOL, STOP_SECONDS
 from boostbench.reports.results import Status
 
 MEMORY_INTERVAL = 0.1
 # A reading takes longer the more memory there is, and that time comes out of the cold sample. So
 # the pause grows with it, and reading takes at most this share of one core.
-MEMORY_EFFORT = 0.1
+MEMORY_CPU_SHARE = 0.1
 
 
 class CellError(Exception):
@@ -34,13 +34,13 @@ class CellError(Exception):
         self.status = status
 
 
-def overdue(do: str) -> CellError:
-    return CellError("timeout", f"It ran past its timeout, in `{do}`.")
+def timeout_error(do: str) -> CellError:
+    return CellError("timeout", f"The engine exceeded the timeout in `{do}`.")
 
 
 @dataclass(frozen=True)
 class Environment:
-    """Where engine processes come from."""
+    """The Python environment that engine processes run in."""
 
     python: str = sys.executable
     paths: tuple[Path, ...] = ()
@@ -48,12 +48,12 @@ class Environment:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     result: Any
     seconds: float
 
     @classmethod
-    def of(cls, reply: dict[str, Any], seconds: float) -> "Answer":
+    def parse(cls, reply: dict[str, Any], seconds: float) -> "Reply":
         if "status" in reply:
             raise CellError(reply["status"], reply["reason"])
         return cls(reply["result"], seconds)
@@ -92,45 +92,41 @@ class EngineProcess:
         )
         self._copier.start()
 
-    def greet(self, timeout: float) -> float:
+    def handshake(self, timeout: float) -> float:
         """Wait until the process listens, and return how long that took."""
-        protocol, seconds = self._await("start", time.perf_counter(), timeout)
+        protocol, seconds = self._receive("start", time.perf_counter(), timeout)
         if protocol != PROTOCOL:
             raise CellError(
                 "unavailable",
-                f"The engine's boostbench speaks protocol {protocol}, and this one {PROTOCOL}.",
+                f"The engine's boostbench has protocol {protocol}, but this one has {PROTOCOL}.",
             )
         return seconds
 
-    def ask(self, do: str, timeout: float, **arguments: Any) -> Answer:
+    def call(self, do: str, timeout: float, **arguments: Any) -> Reply:
         line = json.dumps({"do": do, **arguments}) + "\n"
         began = time.perf_counter()
-        # If the process is gone, waiting for its answer says how it went.
+        # If the process is gone, waiting for its reply reports how it ended.
         with contextlib.suppress(BrokenPipeError):
             self._requests.write(line)
             self._requests.flush()
-        return self._await(do, began, timeout)
+        return self._receive(do, began, timeout)
 
-    def _await(self, do: str, began: float, timeout: float) -> Answer:
-        # A forked child can hold the pipe open, so a death need not show as its end.
+    def _receive(self, do: str, began: float, timeout: float) -> Reply:
+        # A forked child can hold the pipe open, so it may not close when the process dies.
         while not select.select([self._replies], [], [], 0.2)[0] and self._process.poll() is None:
             if time.perf_counter() - began > timeout:
-                raise overdue(do)
+                raise timeout_error(do)
         seconds = time.perf_counter() - began
         if self._process.poll() is not None or not (line := self._replies.readline()):
-            raise CellError("failed", f"The engine process {ending(self._process.wait())}.")
-        return Answer.of(json.loads(line), seconds)
+            raise CellError("failed", f"The engine process {describe_exit(self._process.wait())}.")
+        return Reply.parse(json.loads(line), seconds)
 
     def cpu_seconds(self) -> float:
         return tree.cpu_seconds(self._process.pid)
 
     @contextlib.contextmanager
-    def watch_memory(self, wanted: bool) -> Iterator[list[int]]:
-        """Fill a list with readings of the memory of all the engine's processes."""
-        readings: list[int] = []
-        if not wanted:
-            yield readings
-            return
+    def watch_memory(self, readings: list[int]) -> Iterator[None]:
+        """Fill the list with readings of the memory of all the engine's processes."""
         done = threading.Event()
 
         def watch() -> None:
@@ -138,24 +134,24 @@ class EngineProcess:
             while not done.wait(pause):
                 began = time.thread_time()
                 readings.append(tree.memory(self._process.pid))
-                pause = max(MEMORY_INTERVAL, (time.thread_time() - began) / MEMORY_EFFORT)
+                pause = max(MEMORY_INTERVAL, (time.thread_time() - began) / MEMORY_CPU_SHARE)
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
         try:
-            yield readings
+            yield
         finally:
             done.set()
             watcher.join()
         readings.append(tree.memory(self._process.pid))
 
-    def close(self, patient: bool = False) -> None:
-        """End every process. With `patient`, the engine first gets time to cancel remote jobs."""
+    def close(self, graceful: bool = False) -> None:
+        """End every process. If `graceful`, the engine first gets time to cancel remote jobs."""
         try:
             with contextlib.suppress(BrokenPipeError):
                 self._requests.close()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(STOP_SECONDS + 5 if patient else 0)
+                self._process.wait(STOP_SECONDS + 5 if graceful else 0)
         finally:
             tree.end(self._process.pid)
             self._process.wait()
@@ -167,10 +163,10 @@ class EngineProcess:
 def _copy(output: IO[str], log: Path, mask: Callable[[str], str]) -> None:
     with output:
         for line in output:
-            append(log, mask(line))
+            append_to_log(log, mask(line))
 
 
-def append(log: Path, text: str) -> None:
+def append_to_log(log: Path, text: str) -> None:
     # A full disk must not block the engine on its own output.
     with contextlib.suppress(OSError), log.open("a", encoding="utf-8") as file:
         file.write(text)

@@ -3,42 +3,35 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from boostbench.host import EngineServer, answer
-from boostbench.process.client import Answer, append, overdue
+from boostbench.process.client import Reply, append_to_log, timeout_error
+from boostbench.process.server import EngineServer
 
 
 class InProcessClient:
-    """Stands in for an `EngineProcess`. It has no processes to measure or to kill."""
+    """Replaces an `EngineProcess`. It has no processes to measure or to kill."""
 
     def __init__(self, log: Path, mask: Callable[[str], str]) -> None:
-        self._host, self._thread = EngineServer(), ThreadPoolExecutor(1)
-        self._log = lambda text: append(log, mask(text))
+        self._server, self._thread = EngineServer(), ThreadPoolExecutor(1)
+        self._log = lambda text: append_to_log(log, mask(text))
         self._cpus = pa.cpu_count()
 
-    def greet(self, timeout: float) -> float:
+    def handshake(self, timeout: float) -> float:
         return 0
 
-    def ask(self, do: str, timeout: float, **arguments: Any) -> Answer:
+    def call(self, do: str, timeout: float, **arguments: Any) -> Reply:
         began = time.perf_counter()
-        reply = self._thread.submit(answer, self._host, {"do": do, **arguments}, self._log)
+        reply = self._thread.submit(self._server.handle, {"do": do, **arguments}, self._log)
         if not wait([reply], timeout).done:
-            raise overdue(do)
+            raise timeout_error(do)
         # Building an engine sets this for its process, which here is the caller's.
         pa.set_cpu_count(self._cpus)
-        return Answer.of(reply.result(), time.perf_counter() - began)
+        return Reply.parse(reply.result(), time.perf_counter() - began)
 
-    def cpu_seconds(self) -> float:
-        return 0
-
-    def watch_memory(self, wanted: bool) -> AbstractContextManager[list[int]]:
-        return nullcontext([])
-
-    def close(self, patient: bool = True) -> None:
-        self._host.stop()
+    def close(self, graceful: bool) -> None:
+        self._server.stop()
         self._thread.shutdown(wait=False)

@@ -34,9 +34,9 @@ def possible(settings: Settings) -> bool:
 
 
 def needs_network(settings: Settings) -> bool:
-    if settings.borrows or _URI.match(settings.staging or ""):
+    if settings.uses_user_session or _URI.match(settings.staging or ""):
         return True
-    if settings.type in ("spark", "spark-ml"):
+    if settings.on_spark:
         conf = _spark_conf(settings)
         # This names Hadoop's default file system, which Spark opens even for local files.
         hadoop = os.environ.get("HADOOP_CONF_DIR")

@@ -19,7 +19,7 @@ def members(session: int) -> list[psutil.Process]:
 
 
 def end(session: int) -> None:
-    """Kill every member but the caller, those that fork meanwhile too."""
+    """Kill every member but the caller, including those that are forked meanwhile."""
     deadline = time.monotonic() + 10
     while left := [p for p in members(session) if p.pid != os.getpid()]:
         for process in left:
@@ -43,8 +43,8 @@ def memory(session: int) -> int:
     """The proportional set size, less the pages of files.
 
     Those are mostly shared libraries, of which a cell's share would shrink with each other cell
-    that happens to be alive. Outside Linux it is the resident size, since macOS tells no more of
-    another process.
+    that happens to be alive. Outside Linux it is the resident size, since macOS reports nothing
+    else of another process.
     """
     total = 0
     for process in members(session):

@@ -3,16 +3,16 @@
 import itertools
 import math
 
+from boostbench.base import system
 from boostbench.errors import InputError
-from boostbench.measure import provenance
-from boostbench.reports.results import Cell
+from boostbench.reports.results import Cell, EngineInfo
 from boostbench.suite.schema import Suite
 
 MAX_CELLS = 5_000
 
 
 def cells(suite: Suite) -> list[Cell]:
-    """In the order of running. Each reference comes before the cells that are held against it."""
+    """In the order of running. Each reference comes before the cells that are compared with it."""
     sized = [
         (name, size)
         for name, workload in suite.workloads.items()
@@ -31,6 +31,7 @@ def cells(suite: Suite) -> list[Cell]:
             workers=workers,
             threads=suite.threads,
             kind=None if settings.type == engine else settings.type or "class",
+            engine_info=EngineInfo.model_validate(settings.spec, from_attributes=True),
             remote=settings.remote,
             price=settings.price,
             worker_price=settings.worker_price,
@@ -41,9 +42,13 @@ def cells(suite: Suite) -> list[Cell]:
 
 
 def _check_workers(suite: Suite) -> None:
-    """Each worker is a process of some hundred MB, so a slip of the finger can fill the memory."""
-    here = [name for name in suite.engine_names() if suite.settings(name).spawns_here]
-    if here and max(suite.workers) > (limit := max(16, 4 * provenance.cores())):
+    """Each worker is a process of some hundred MB, so a typo can fill the memory."""
+    here = [
+        name
+        for name in suite.engine_names()
+        if (settings := suite.settings(name)).spec.role in ("fast", "stock") and not settings.remote
+    ]
+    if here and max(suite.workers) > (limit := max(16, 4 * system.cores())):
         raise InputError(
             f'{suite.source}: "{here[0]}" would start {max(suite.workers)} workers on this '
             f"machine, where the limit is {limit}."

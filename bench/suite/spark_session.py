@@ -1,4 +1,4 @@
-"""Fits a suite to the Spark session, and perhaps the DataFrame, that a notebook has already."""
+"""Binds a suite to the Spark session, and perhaps the DataFrame, that a notebook has already."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,9 +22,9 @@ def bind_session(
     given = {"master": LOCAL_SESSION if here else SESSION}
     given |= {"staging": str(staging)} if staging else {}
     engines = {
-        name: _borrowing(name, settings, given)
+        name: _with_session(name, settings, given)
         for name in suite.engine_names()
-        if (settings := suite.settings(name)).type in ("spark", "spark-ml") and not settings.master
+        if (settings := suite.settings(name)).on_spark and not settings.master
     }
     if engines and (reason := session.why_too_many_threads(spark, suite.threads)):
         raise InputError(reason)
@@ -33,23 +33,19 @@ def bind_session(
         if frame is not None:
             [(name, spec)] = suite.workloads.items()
             if spec.rows:
-                raise InputError("A Spark DataFrame takes no `rows`. Sample it first.")
+                raise InputError("`rows` does not apply to a Spark DataFrame. Sample it first.")
             if not here and not staging:
-                raise InputError(
-                    "A DataFrame on a cluster needs `staging`, a place that all reach."
-                )
+                raise InputError("A DataFrame on a cluster needs `staging`, a shared location.")
             session.ship_code(spark)
-            place = _borrowing(name, Settings(type="spark"), given).staging
+            place = _with_session(name, Settings(type="spark"), given).staging
             data = stack.enter_context(prepare.prepared(frame, workload.settled(spec), place))
             workloads = {name: spec.model_copy(update={"data": "a Spark DataFrame"})}
             suite = suite.model_copy(update={"workloads": workloads, "prepared": {name: data}})
         yield suite
 
 
-def _borrowing(name: str, settings: Settings, given: dict[str, str]) -> Settings:
+def _with_session(name: str, settings: Settings, given: dict[str, str]) -> Settings:
     if settings.conf:
-        raise InputError(
-            f'engine "{name}": a running session takes no `conf`. Set it on the session.'
-        )
+        raise InputError(f'engine "{name}": the session is already running. Set `conf` on it.')
     table = settings.model_dump(exclude_defaults=True) | given
     return validated(Settings, table, f'engine "{name}"').anchored(Path.cwd())

@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,19 @@ from packaging.utils import canonicalize_name
 
 from boostbench.base.config import as_list
 from boostbench.engines.driver import wheel
+from boostbench.engines.libraries import LIBRARIES
 from boostbench.engines.settings import Settings
 from boostbench.errors import Unavailable
 
-# Beside the library. numpy and pyarrow come with Beam.
+# Besides the library. numpy and pyarrow come with Beam.
 _RANKS_NEED = ["psutil", "pydantic", "scipy"]
 _STAGING = ("requirements_file", "setup_file", "extra_package", "extra_packages")
 
 
-def gathered(settings: Settings, library: str) -> dict[str, Any]:
-    """Return the pipeline options, with all that is to be staged fetched and built already.
+def prepare_options(settings: Settings, library: str) -> dict[str, Any]:
+    """Return the pipeline options, after fetching and building all the files that Beam stages.
 
-    Beam would fetch and build it anew for each pipeline, which is to say inside every sample.
+    Beam would otherwise do that for each pipeline, and so inside every sample.
     """
     options, folder = dict(settings.options), Path(tempfile.mkdtemp())
     wanted = {key: options.pop(key) for key in _STAGING if key in options}
@@ -36,16 +38,16 @@ def gathered(settings: Settings, library: str) -> dict[str, Any]:
             (folder / name).write_bytes(content)
             packages.insert(0, str(folder / name))
         if settings.ship == "all":
-            wanted["requirements_file"] = _with_ours(
+            wanted["requirements_file"] = _merge_requirements(
                 wanted.get("requirements_file"), library, folder
             )
         wanted |= {"extra_packages": packages}
         wanted |= {key: value for key, value in options.items() if "requirements_cache" in key}
-        files = _built(wanted, folder)
+        files = _build_files(wanted, folder)
     except (OSError, RuntimeError) as error:
         print(error)
         raise Unavailable(
-            f"What the workers need could not be gathered: {_gist(str(error))} "
+            f"The workers' packages could not be fetched or built: {_last_error(str(error))} "
             'If they have the libraries already, set ship = "code".'
         ) from None
     return options | {"files_to_stage": [*as_list(options.get("files_to_stage", [])), *files]}
@@ -53,8 +55,8 @@ def gathered(settings: Settings, library: str) -> dict[str, Any]:
 
 def pins(library: str) -> dict[str, str]:
     """The requirement for each package that a rank needs, at the version that is installed here."""
-    there = _closure(["apache-beam"])
-    needed = {name: v for name, v in _closure([library, *_RANKS_NEED]).items() if name not in there}
+    beams = _closure(["apache-beam"])
+    needed = {name: v for name, v in _closure([library, *_RANKS_NEED]).items() if name not in beams}
     return {name: f"{name}=={release}" for name, release in sorted(needed.items())}
 
 
@@ -62,11 +64,8 @@ def _closure(names: list[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     while names:
         name = canonicalize_name(names.pop())
-        if name == "xgboost":
-            import xgboost
-
-            # The same library from the same makers, without 400 MB that only GPUs use.
-            found["xgboost-cpu"] = xgboost.__version__
+        if name in LIBRARIES and (package := LIBRARIES[name].remote_package) != name:
+            found[package] = import_module(name).__version__
         elif name not in found:
             found[name] = (installed := distribution(name)).version
             needs = map(Requirement, installed.requires or [])
@@ -74,18 +73,18 @@ def _closure(names: list[str]) -> dict[str, str]:
     return found
 
 
-def _with_ours(theirs: str | None, library: str, folder: Path) -> str:
-    """Add our requirements to the user's, but for the packages that those name."""
+def _merge_requirements(theirs: str | None, library: str, folder: Path) -> str:
+    """Add our requirements to the user's, except for packages that the user's name."""
     lines = Path(theirs).read_text(encoding="utf-8-sig").splitlines() if theirs else []
     named = {canonicalize_name(re.split(r"[^\w.-]", line.strip())[0]) for line in lines}
-    ours = (
-        pin for name, pin in pins(library).items() if not {name, name.removesuffix("-cpu")} & named
-    )
+    if library in named:
+        named.add(canonicalize_name(LIBRARIES[library].remote_package))
+    ours = (pin for name, pin in pins(library).items() if name not in named)
     (file := folder / "requirements.txt").write_text("\n".join([*lines, *ours, ""]))
     return str(file)
 
 
-def _built(wanted: dict[str, Any], folder: Path) -> list[str]:
+def _build_files(wanted: dict[str, Any], folder: Path) -> list[str]:
     """Have Beam make the files that it would stage, under the names that its workers look for."""
     (ready := folder / "ready").mkdir()
     resources = Stager.create_job_resources(
@@ -97,7 +96,7 @@ def _built(wanted: dict[str, Any], folder: Path) -> list[str]:
     return [str(shutil.copyfile(source, ready / name)) for source, name, _ in each]
 
 
-def _gist(said: str) -> str:
+def _last_error(output: str) -> str:
     """Beam quotes all that pip wrote."""
-    errors = re.findall(r"ERROR: ([^\n\\]+)", said)
-    return f"{(errors or said.strip().splitlines())[-1].rstrip('.')}."
+    errors = re.findall(r"ERROR: ([^\n\\]+)", output)
+    return f"{(errors or output.strip().splitlines())[-1].rstrip('.')}."

@@ -1,6 +1,6 @@
 """The `beam` engine."""
 
-from boostbench.engines.beam import runners
+from boostbench.engines.beam.runners import runner_class
 from boostbench.engines.beam.transforms import OnEachWorker, TrainModel
 from boostbench.engines.driver.distributed import DistributedEngine, check_distributable
 from boostbench.engines.job import Job
@@ -10,22 +10,24 @@ from boostbench.engines.worker import steps
 
 class BeamEngine(DistributedEngine):
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._runner = runner_class(settings.runner)(settings)
+        self.setup = self._runner.setup
 
-    def provision(self, job: Job) -> None:
-        self._settings = runners.provisioned(self._settings, job)
+    def install(self, job: Job) -> None:
+        self._runner.install(job)
 
     def start(self, job: Job) -> None:
         check_distributable(job)
-        self._runner = runners.start(self._settings, job, [])
-        self.setup = self._runner.setup
+        self._runner.start(job, [])
 
-    def place(self, task: steps.WorkerStep, job: Job) -> None:
-        step = TrainModel(job) if task is steps.fit_distributed else OnEachWorker(task, job)
-        self._runner.run(lambda pipeline: pipeline | step)
+    def train_model(self, job: Job) -> None:
+        self._runner.run(lambda pipeline: pipeline | TrainModel(job))
 
-    def lost(self) -> str | None:
-        return self._runner.lost()
+    def run_on_workers(self, step: steps.WorkerStep, job: Job) -> None:
+        self._runner.run(lambda pipeline: pipeline | OnEachWorker(step, job))
+
+    def lost_worker(self) -> str | None:
+        return self._runner.lost_worker()
 
     def stop(self) -> None:
-        self._runner.close()
+        self._runner.cancel()

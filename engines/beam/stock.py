@@ -3,7 +3,7 @@
 Rows are read as elements and grouped by key, and each model is trained inside one `DoFn`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
@@ -13,48 +13,42 @@ import pyarrow as pa
 
 from boostbench.datasets.prepared.reader import Rows
 from boostbench.datasets.prepared.schema import PartName
-from boostbench.engines.beam import runners
+from boostbench.engines.beam.engine import BeamEngine
+from boostbench.engines.beam.runners import Build
 from boostbench.engines.beam.transforms import JobFn
 from boostbench.engines.driver import single_node
 from boostbench.engines.driver.distributed import supervise
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries import Model, library
-from boostbench.engines.settings import Settings
 from boostbench.engines.worker import outputs
 from boostbench.errors import Unsupported
 
 # Whether it is for validation, then `row`, `label`, the features and perhaps `weight`.
 Record = tuple[Any, ...]
 # Beam cannot pass an element of 2 GB, and a key's rows are one. It takes 9 bytes for a value.
-MOST_VALUES = 2**31 // 9
+MAX_VALUES = 2**31 // 9
 
 
-class BeamRowsEngine:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-
-    def provision(self, job: Job) -> None:
-        self._settings = runners.provisioned(self._settings, job)
-
+class BeamRowsEngine(BeamEngine):
     def start(self, job: Job) -> None:
         rows = max(len(job.span("train", unit)) for unit in job.units())
-        if rows * (len(job.data.features) + 3) > MOST_VALUES:
-            raise Unsupported(f"One model's {rows:,} rows pass Beam's limit of 2 GB an element.")
-        self._runner = runners.start(self._settings, job, [__name__])
+        if rows * (len(job.data.features) + 3) > MAX_VALUES:
+            raise Unsupported(f"One model's {rows:,} rows exceed Beam's limit of 2 GB per element.")
+        self._runner.start(job, [__name__])
 
     def fit(self, job: Job) -> None:
         def build(pipeline: beam.Pipeline) -> object:
-            parts: list[PartName] = ["train", "valid"] if single_node.validates(job) else ["train"]
-            keyed = [_keyed(pipeline, job, part) for part in parts]
-            rows = keyed[0] if len(keyed) == 1 else keyed | beam.Flatten()
+            rows = _read_keyed(pipeline, job, "train")
+            if single_node.uses_validation(job):
+                rows = [rows, _read_keyed(pipeline, job, "valid")] | beam.Flatten()
             return rows | beam.GroupByKey() | beam.ParDo(_Train(job))
 
         self._run(job, build)
 
     def predict(self, job: Job, model: None) -> None:
         def build(pipeline: beam.Pipeline) -> object:
-            rows = _keyed(pipeline, job, "test")
-            # One model serves rows where they are read. Many are each loaded where their rows go.
+            rows = _read_keyed(pipeline, job, "test")
+            # One model predicts rows where they are read. Many models need their rows grouped.
             if job.many:
                 return rows | beam.GroupByKey() | beam.ParDo(_Predict(job))
             batches = rows | beam.Values() | beam.BatchElements(1_000, 10_000)
@@ -62,21 +56,18 @@ class BeamRowsEngine:
 
         self._run(job, build)
 
-    def account(self, job: Job, model: None) -> FitReport:
+    def report(self, job: Job, model: None) -> FitReport:
         alone = not job.many and job.workers > 1
         caveats = [f"One worker trains the model, with {job.cores} threads."] if alone else []
-        return single_node.account(job, self._runner.setup, caveats)
+        return single_node.report(job, self.setup, caveats)
 
-    def stop(self) -> None:
-        self._runner.close()
-
-    def _run(self, job: Job, build: Callable[[beam.Pipeline], object]) -> None:
-        supervise(job, lambda: self._runner.run(build), self._runner.lost)
+    def _run(self, job: Job, build: Build) -> None:
+        supervise(job, lambda: self._runner.run(build), self.lost_worker)
 
 
-def _keyed(pipeline: beam.Pipeline, job: Job, part: PartName) -> Any:
+def _read_keyed(pipeline: beam.Pipeline, job: Job, part: PartName) -> Any:
     """A part's rows, each keyed by the number of the model that it is for."""
-    files = [single_node.plain(file) for file in job.data.parts[part].files]
+    files = [single_node.without_query(file) for file in job.data.parts[part].files]
     size = job.data.parts[part].rows * (16 + 4 * len(job.data.features))
     # Bundles small enough for every worker to get some.
     bundle = min(64 * 2**20, max(size // (4 * job.workers), 2**16))
@@ -88,7 +79,7 @@ def _keyed(pipeline: beam.Pipeline, job: Job, part: PartName) -> Any:
     )
 
 
-def _rows(job: Job, records: Iterable[Record]) -> tuple[Rows, Any]:
+def _to_rows(job: Job, records: Iterable[Record]) -> tuple[Rows, Any]:
     table, width = np.array(list(records), np.float64), len(job.data.features)
     weight = table[:, -1].astype(np.float32) if job.data.weighted else None
     features, label = table[:, 3 : 3 + width].astype(np.float32), table[:, 2].astype(np.float32)
@@ -116,7 +107,8 @@ class _Train(JobFn):
 
     def process(self, keyed: Any) -> None:
         number, records = keyed
-        single_node.train(self.job, self._units[number], *_rows(self.job, records), self._threads)
+        rows, valid = _to_rows(self.job, records)
+        single_node.train(self.job, self._units[number], rows, valid, self._threads)
 
 
 class _Predict(JobFn):
@@ -129,7 +121,7 @@ class _Predict(JobFn):
         if self._loaded is None or self._loaded[0] != number:
             [(_, content)] = outputs.get_models(self.job, number)
             self._loaded = number, library(self.job.library).load(content, self.job.threads)
-        rows, _ = _rows(self.job, records)
+        rows, _ = _to_rows(self.job, records)
         predictions = self._loaded[1].predict(rows.features)
         self._tables.append(outputs.prediction_table(rows.row, predictions, number))
 

@@ -1,10 +1,10 @@
-"""The fast path on Beam. Its elements are rank numbers: the rows go around the pipeline."""
+"""The fast path on Beam. Its elements are rank numbers: each worker reads its own rows."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.transforms.resources import ResourceHint
 
 from boostbench.engines.driver.distributed import check_distributable
 from boostbench.engines.job import Job
@@ -12,49 +12,31 @@ from boostbench.engines.worker import outputs, steps
 
 
 class OnEachWorker(beam.PTransform[Any, Any]):
-    """Performs a task once for each rank, and yields the `result`, if there is one."""
+    """Runs a step once for each rank, and yields the `result`, if there is one."""
 
-    def __init__(self, task: steps.WorkerStep, job: Job, result: str | None = None) -> None:
+    def __init__(self, step: steps.WorkerStep, job: Job, result: str | None = None) -> None:
         super().__init__()
-        self._task, self._job, self._result = task, job, result
+        self._step, self._job, self._result = step, job, result
 
     def expand(self, begin: Any) -> Any:
-        ranks = [(rank, 0) for rank in range(self._job.workers)]
-        runner = type(begin.pipeline.runner).__name__
-        if runner == "PrismRunner":
-            return [self._branch(begin, keyed) for keyed in ranks] | beam.Flatten()
-        # Beam promises no two elements two workers, so each runner is asked in its own way.
-        # Flink deals a reshuffle out in turns, where it would hash two keys to one slot.
-        dealt = runner in ("FlinkRunner", "SparkRunner", "PortableRunner")
-        spread = beam.Reshuffle() if dealt else beam.GroupByKey()
-        return begin | beam.Impulse() | _emit(ranks) | spread | self._perform()
+        # Imported here, since the workers import this module and need no runner.
+        from boostbench.engines.beam.runners import runner_class
 
-    def _branch(self, begin: Any, keyed: tuple[int, int]) -> Any:
-        """Prism starts one worker for each environment, and a hint makes an environment."""
-        rank, step = keyed[0], self._perform()
-        if rank > 0:
-            step = step.with_resource_hints(boostbench_rank=str(rank))
-        one = begin | f"Start {rank}" >> beam.Impulse() | f"Rank {rank}" >> _emit([keyed])
-        return one | f"Perform {rank}" >> step
-
-    def _perform(self) -> Any:
-        return beam.ParDo(_Perform(self._task, self._job, self._result))
+        return runner_class(type(begin.pipeline.runner).__name__).spread(
+            partial(_emit, begin),
+            self._job.workers,
+            lambda: beam.ParDo(_RunStep(self._step, self._job, self._result)),
+        )
 
 
-def _emit(ranks: list[tuple[int, int]]) -> Any:
+def _emit(begin: Any, ranks: range) -> Any:
     """`Create` takes three steps for this, and each adds some milliseconds to a pipeline."""
-    return beam.FlatMap(_given, ranks)
+    impulse = begin | f"Start {ranks.start}" >> beam.Impulse()
+    return impulse | f"Ranks {ranks.start}" >> beam.FlatMap(_as_keys, list(ranks))
 
 
-def _given(impulse: bytes, ranks: list[tuple[int, int]]) -> Iterable[tuple[int, int]]:
-    return ranks
-
-
-class _RankHint(ResourceHint):
-    urn = "boostbench:resources:rank:v1"
-
-
-ResourceHint.register_resource_hint("boostbench_rank", _RankHint)
+def _as_keys(impulse: bytes, ranks: list[int]) -> Iterable[tuple[int, int]]:
+    return [(rank, 0) for rank in ranks]
 
 
 class JobFn(beam.DoFn):
@@ -66,14 +48,14 @@ class JobFn(beam.DoFn):
         self.job = Job.model_validate_json(self._text)
 
 
-class _Perform(JobFn):
-    def __init__(self, task: steps.WorkerStep, job: Job, result: str | None) -> None:
+class _RunStep(JobFn):
+    def __init__(self, step: steps.WorkerStep, job: Job, result: str | None) -> None:
         super().__init__(job)
-        self._task, self._result = task, result
+        self._step, self._result = step, result
 
     def process(self, keyed: Any) -> Any:
         rank, _ = keyed
-        steps.run_step(self._task, self.job, rank)
+        steps.run_step(self._step, self.job, rank)
         if rank == 0 and self._result:
             yield self._result
 

@@ -1,4 +1,4 @@
-"""A plain script, as the libraries' docs write it. The `speed` suite holds `local` against it."""
+"""A plain script, as the libraries' docs write it. The baseline of the `speed` suite."""
 
 from importlib import import_module
 from typing import Any

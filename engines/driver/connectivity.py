@@ -1,4 +1,4 @@
-"""Finds out at once that a cluster is not there. The engines' own clients try for minutes."""
+"""Fails at once on an unreachable cluster. The engines' own clients try for minutes."""
 
 import socket
 from urllib.parse import urlsplit
@@ -10,9 +10,9 @@ SECONDS = 10
 
 
 def check_reachable(what: str, addresses: str, port: int, proxied: bool = False) -> None:
-    """Return if any of `host[:port],...` takes a connection.
+    """Return if any of `host[:port],...` accepts a connection.
 
-    A client that is `proxied` obeys `https_proxy`, and so may get where this check cannot.
+    A client that is `proxied` obeys `https_proxy`, and so may connect where this check cannot.
     """
     if proxied and getproxies().keys() & {"http", "https", "grpc"}:
         return

@@ -1,29 +1,31 @@
-"""What `local`, `beam` and `spark` share: each only places our tasks on its workers."""
+"""What `local`, `beam` and `spark` share: each only schedules our steps on its workers."""
 
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from functools import partial
 
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.params import why_serial
+from boostbench.engines.protocol import Engine
 from boostbench.engines.worker import steps, usage
 from boostbench.engines.worker.staging import Staging
 from boostbench.errors import Unsupported
 
 
 def check_distributable(job: Job) -> None:
-    """Refuse a model that several ranks cannot train faithfully."""
+    """Refuse a model that several ranks cannot train as a single process would."""
     if job.many or job.workers == 1:
         return
     if reason := why_serial(job.library, job.params):
         raise Unsupported(reason)
     if (rows := job.data.parts["train"].rows) < job.workers:
-        raise Unsupported(f"{rows} training rows cannot be shared by {job.workers} workers.")
+        raise Unsupported(f"{rows} training rows cannot be split among {job.workers} workers.")
 
 
-def supervise(job: Job, work: Callable[[], object], lost: Callable[[], str | None]) -> None:
-    """Run `work`, and give up as soon as a worker is lost or fails: its peers may wait for ever."""
+def supervise(job: Job, work: Callable[[], object], lost_worker: Callable[[], str | None]) -> None:
+    """Run `work`, and raise as soon as a worker is lost or fails: its peers may wait for ever."""
     outcome: Future[object] = Future()
 
     def attempt() -> None:
@@ -38,34 +40,37 @@ def supervise(job: Job, work: Callable[[], object], lost: Callable[[], str | Non
         done = wait([outcome], pause).done
         if done and outcome.exception() is None:
             return
-        if cause := lost() or steps.first_error(job):
+        if cause := lost_worker() or steps.first_error(job):
             raise RuntimeError(cause) from (outcome.exception() if done else None)
         if done:
             outcome.result()
 
 
-class DistributedEngine(ABC):
-    setup: dict[str, str]
+class DistributedEngine(Engine):
+    setup: dict[str, str] = {}
 
     @abstractmethod
-    def place(self, task: steps.WorkerStep, job: Job) -> None:
-        """Have each of the job's workers perform the task, and return when all have."""
+    def run_on_workers(self, step: steps.WorkerStep, job: Job) -> None:
+        """Run the step on each of the job's workers, and return when all have finished."""
 
-    def lost(self) -> str | None:
-        """Say so if a worker has died."""
+    def train_model(self, job: Job) -> None:
+        """Train one model on all workers at once. An engine with a public API calls that here."""
+        self.run_on_workers(steps.fit_distributed, job)
+
+    def lost_worker(self) -> str | None:
+        """Describe a worker that has died, if any has."""
         return None
 
     def fit(self, job: Job) -> None:
-        self._run(steps.fit_independent if job.many else steps.fit_distributed, job)
+        train_many = partial(self.run_on_workers, steps.fit_independent)
+        supervise(job, partial(train_many if job.many else self.train_model, job), self.lost_worker)
 
     def predict(self, job: Job, model: None) -> None:
-        self._run(steps.predict_independent if job.many else steps.predict_distributed, job)
+        supervise(job, partial(self.run_on_workers, _predict_step(job), job), self.lost_worker)
 
-    def account(self, job: Job, model: None) -> FitReport:
+    def report(self, job: Job, model: None) -> FitReport:
         fits = steps.reports(job, steps.fit_independent if job.many else steps.fit_distributed)
-        predicts = steps.reports(
-            job, steps.predict_independent if job.many else steps.predict_distributed
-        )
+        predicts = steps.reports(job, _predict_step(job))
         return FitReport(
             rows=sum(report.rows for report in fits),
             trees={number: trees for report in fits for number, trees in report.trees.items()},
@@ -75,5 +80,6 @@ class DistributedEngine(ABC):
             setup=self.setup,
         )
 
-    def _run(self, task: steps.WorkerStep, job: Job) -> None:
-        supervise(job, lambda: self.place(task, job), self.lost)
+
+def _predict_step(job: Job) -> steps.WorkerStep:
+    return steps.predict_independent if job.many else steps.predict_distributed

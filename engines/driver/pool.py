@@ -14,7 +14,7 @@ class Pool:
     """Processes that are addressed by number, which `concurrent.futures` does not allow."""
 
     def __init__(self, size: int, modules: list[str]) -> None:
-        # The imports are paid for once, in a process that never trains: OpenMP survives no fork.
+        # The imports run once, in a process that never trains: OpenMP is not fork-safe.
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(modules)
         self._pipes: list[Connection] = []
@@ -27,38 +27,33 @@ class Pool:
             self._pipes.append(ours)
             self._processes.append(process)
         for worker in range(size):
-            self.finish(worker)
+            self.wait(worker)
 
     def __len__(self) -> int:
         return len(self._pipes)
 
-    def begin(self, worker: int, function: Callable[..., object], *arguments: Any) -> None:
+    def submit(self, worker: int, function: Callable[..., object], *arguments: Any) -> None:
         self._pipes[worker].send((function, arguments))
 
-    def finish(self, worker: int) -> None:
+    def wait(self, worker: int) -> None:
         if error := self._pipes[worker].recv():
             raise RuntimeError(error)
 
-    def lost(self) -> str | None:
+    def lost_worker(self) -> str | None:
         for process in self._processes:
-            # A peer can feel a death a moment before the system reports it.
+            # A peer can fail on a dead worker just before the system reports it.
             process.join(0.01)
             if (code := process.exitcode) is not None:
-                return f"Worker process {process.pid} {ending(code)}."
+                return f"Worker process {process.pid} {describe_exit(code)}."
         return None
 
-    def close(self) -> None:
-        for process in self._processes:
-            process.kill()
 
-
-def ending(code: int) -> str:
-    """Put an exit code into words."""
+def describe_exit(code: int) -> str:
     return f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
 
 
 def _serve(pipe: Connection) -> None:
-    # A collection would go through every module, and copy the pages that the workers share.
+    # Garbage collection would go through every module, and copy the pages that the workers share.
     gc.freeze()
     pipe.send(None)
     while True:

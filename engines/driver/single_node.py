@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,17 @@ from boostbench.engines.worker import outputs, steps
 from boostbench.engines.worker.staging import Staging
 
 
-def plain(uri: str) -> str:
-    """Without pyarrow's options. Spark and Beam take theirs from the engine's settings."""
+def without_query(uri: str) -> str:
+    """Remove pyarrow's options. Spark and Beam take theirs from the engine's settings."""
     return uri.partition("?")[0] if "://" in uri else uri
 
 
-def validates(job: Job) -> bool:
+def uses_validation(job: Job) -> bool:
     return any(recipe.early_stopping for recipe in job.recipes)
 
 
 def by_group(job: Job) -> dict[int | None, list[ModelSpec]]:
-    """The models that the rows of each group feed."""
+    """The models that are trained on the rows of each group."""
     units = defaultdict(list)
     for unit in job.units():
         units[unit.group].append(unit)
@@ -32,19 +31,19 @@ def by_group(job: Job) -> dict[int | None, list[ModelSpec]]:
 
 def train(job: Job, unit: ModelSpec, rows: Rows, valid: Any, threads: int) -> None:
     """Train one model on rows that a shuffle brought here, and leave it in staging."""
-    tally = steps.WorkerStats()
+    stats = steps.WorkerStats()
     # In the source's order, on which bins and row sampling depend.
     order = np.argsort(rows.row, kind="stable")
-    held = np.asarray(valid, bool)[order]
+    is_valid = np.asarray(valid, bool)[order]
     model = steps.fit_serial(
-        job, unit, rows.take(order[~held]), rows.take(order[held]), threads, tally
+        job, unit, rows.take(order[~is_valid]), rows.take(order[is_valid]), threads, stats
     )
     outputs.put_models(job, unit.number, [(unit.number, model.dump())])
-    counts = {"rows": tally.rows, "trees": model.trees, "phases": tally.phases}
+    counts = {"rows": stats.rows, "trees": model.trees, "phases": stats.phases}
     Staging(job.staging).put(f"counts/{unit.number}", json.dumps(counts).encode())
 
 
-def account(job: Job, setup: Mapping[str, str], caveats: list[str]) -> FitReport:
+def report(job: Job, setup: dict[str, str], caveats: list[str]) -> FitReport:
     """Add up what `train` counted."""
     staging = Staging(job.staging)
     counts = {
@@ -55,6 +54,6 @@ def account(job: Job, setup: Mapping[str, str], caveats: list[str]) -> FitReport
         rows=sum(count["rows"] for count in counts.values()),
         trees={number: count["trees"] for number, count in counts.items()},
         phases=counts[0]["phases"] if len(counts) == 1 else {},
-        setup=dict(setup),
+        setup=setup,
         caveats=caveats,
     )

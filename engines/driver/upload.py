@@ -10,17 +10,14 @@ def upload_dataset(data: Prepared, location: str, folder: str) -> Prepared:
     """Return the same data in `folder` of the location. What is there already is not sent again."""
     staging = Staging(location)
 
-    def ship(file: str, name: str) -> str:
+    def upload(file: str, name: str) -> str:
         if "://" in file or (staging.local and Path(file).is_relative_to(staging.root)):
             return file
         staging.upload(file, name)
         return join(location, name)
 
-    parts = {
-        name: Part(
-            rows=part.rows,
-            files=[ship(file, f"{folder}/{name}-{i}.parquet") for i, file in enumerate(part.files)],
-        )
-        for name, part in data.parts.items()
-    }
+    parts = {}
+    for name, part in data.parts.items():
+        files = [upload(file, f"{folder}/{name}-{i}.parquet") for i, file in enumerate(part.files)]
+        parts[name] = Part(rows=part.rows, files=files)
     return data.model_copy(update={"parts": parts})

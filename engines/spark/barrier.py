@@ -1,13 +1,12 @@
-"""The fast path on Spark. Its partitions are rank numbers: the rows go around the JVM."""
+"""The fast path on Spark. Its partitions are rank numbers: no row passes through the JVM."""
 
-import sys
-import zipimport
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from boostbench.engines.driver.distributed import check_distributable
 from boostbench.engines.job import Job
+from boostbench.engines.spark import patches
 from boostbench.engines.spark.user_session import is_connect
 from boostbench.engines.worker import outputs, steps
 
@@ -18,12 +17,9 @@ if TYPE_CHECKING:
 def train_model(spark: "SparkSession", job: Job) -> str:
     """Train one model in a barrier stage of `job.workers` tasks, and return its file's URI."""
     check_distributable(job)
-    perform(spark, steps.fit_distributed, job, barrier=True)
+    fit = partial(steps.run_step, steps.fit_distributed, job)
+    on_each_worker(spark, fit, job.workers, barrier=True)
     return outputs.model_uri(job)
-
-
-def perform(spark: "SparkSession", task: steps.WorkerStep, job: Job, barrier: bool = False) -> None:
-    on_each_worker(spark, partial(steps.run_step, task, job), job.workers, barrier)
 
 
 def on_each_worker(
@@ -45,9 +41,5 @@ def _work_on_batches(work: Callable[[int], object], batches: Iterable[Any]) -> I
 def _work(work: Callable[[int], object], ranks: Iterator[int]) -> list[None]:
     for rank in ranks:
         work(rank)
-    # Before each task, PySpark has Python read the index of every zip that it has imported from,
-    # once for each package in it. Forgotten ones are opened again only if an import needs them.
-    for path, importer in list(sys.path_importer_cache.items()):
-        if isinstance(importer, zipimport.zipimporter):
-            del sys.path_importer_cache[path]
+    patches.forget_zip_importers()
     return []

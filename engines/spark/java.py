@@ -14,36 +14,40 @@ from boostbench.base import cache
 from boostbench.errors import Unavailable
 
 # The one that every Spark from 3.5 on supports.
-FETCHED = 17
+DOWNLOADED_VERSION = 17
 
 
-def fitting() -> tuple[int, ...]:
-    return (11, 17) if version("pyspark").startswith("3.") else (17, 21)
+def supported_versions() -> tuple[str, ...]:
+    return ("11", "17") if version("pyspark").startswith("3.") else ("17", "21")
 
 
 def provide() -> Path:
     """Point JAVA_HOME at a JDK that fits, and return it."""
     named = os.environ.get("JAVA_HOME")
-    candidates = [
-        shutil.which("java", path=f"{named}/bin") if named else None,
-        shutil.which("java"),
-    ]
-    homes = (_home_if_fitting(java) for java in candidates if java)
-    home = next(filter(None, homes), None) or _fetched()
+    candidates = [named and shutil.which("java", path=f"{named}/bin"), shutil.which("java")]
+    homes = (_home_if_supported(java) for java in candidates if java)
+    home = next(filter(None, homes), None) or _download()
     os.environ["JAVA_HOME"] = str(home)
     return home
 
 
-def _home_if_fitting(java: str) -> Path | None:
-    said = subprocess.run(
+def describe() -> str:
+    named, home = os.environ.get("JAVA_HOME"), provide()
+    if named and Path(named).resolve() != home.resolve():
+        return f"{home}, since JAVA_HOME ({named}) does not fit this Spark"
+    return str(home)
+
+
+def _home_if_supported(java: str) -> Path | None:
+    output = subprocess.run(
         [java, "-XshowSettings:properties", "-version"], capture_output=True, text=True
     ).stderr
-    found = dict(re.findall(r"^\s*(java\.home|java\.specification\.version) = (.+)$", said, re.M))
-    fits = found.get("java.specification.version") in [str(release) for release in fitting()]
+    found = dict(re.findall(r"^\s*(java\.home|java\.specification\.version) = (.+)$", output, re.M))
+    fits = found.get("java.specification.version") in supported_versions()
     return Path(found["java.home"]) if fits else None
 
 
-def _fetched() -> Path:
+def _download() -> Path:
     folder = cache.root() / "jdk"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
@@ -52,7 +56,7 @@ def _fetched() -> Path:
                 asyncio.run(_install(folder))
             except Exception as error:
                 raise Unavailable(
-                    f"PySpark {version('pyspark')} needs Java {' or '.join(map(str, fitting()))}. "
+                    f"PySpark {version('pyspark')} needs Java {' or '.join(supported_versions())}. "
                     f"None is on the path, and fetching one failed: {error}. "
                     "Install one and set JAVA_HOME."
                 ) from error
@@ -65,7 +69,7 @@ async def _install(folder: Path) -> None:
 
     records = await rattler.solve(
         ["conda-forge"],
-        [f"openjdk={FETCHED}"],
+        [f"openjdk={DOWNLOADED_VERSION}"],
         gateway=rattler.Gateway(cache_dir=folder / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

@@ -18,7 +18,7 @@ from boostbench.engines.driver import wheel
 from boostbench.engines.driver.connectivity import check_reachable
 from boostbench.engines.job import Job
 from boostbench.engines.settings import Scalar, Settings
-from boostbench.engines.spark import java, user_session
+from boostbench.engines.spark import java, patches, user_session
 from boostbench.errors import Unavailable
 
 # A ceiling for each JVM, not a reservation. Spark's 1 GB is too little for the stock recipe.
@@ -29,24 +29,24 @@ LOCAL_CLUSTER = "local-cluster"
 STANDALONE_SECONDS = 15
 
 
-def provide(settings: Settings) -> None:
-    if not settings.borrows and not _connects(settings):
+def install(settings: Settings) -> None:
+    if not settings.uses_user_session and not _uses_connect(settings):
         java.provide()
 
 
 def start(settings: Settings, job: Job, extra: Mapping[str, Scalar] = {}) -> SparkSession:
-    if settings.borrows:
-        mark(settings, spark := user_session.session())
-    elif _connects(settings):
-        spark = _connected(settings, extra)
+    if settings.uses_user_session:
+        user_session.tag_jobs(spark := user_session.session())
+    elif _uses_connect(settings):
+        spark = _connect(settings, extra)
     else:
-        spark = _launched(settings, job, extra)
+        spark = _launch(settings, job, extra)
     if reason := why_too_many_threads(spark, job.threads):
         raise RuntimeError(reason)
-    if (settings.remote or settings.borrows) and settings.ship != "none":
+    if (settings.remote or settings.uses_user_session) and settings.ship != "none":
         ship_code(spark)
     if not user_session.is_connect(spark):
-        _await_slots(spark, job, patient="deadline" in settings.model_fields_set)
+        _await_slots(spark, job, full_deadline="deadline" in settings.model_fields_set)
     return spark
 
 
@@ -60,16 +60,12 @@ def why_too_many_threads(spark: SparkSession, threads: int) -> str | None:
     )
 
 
-def mark(settings: Settings, spark: SparkSession) -> None:
-    """Call this in each thread that starts jobs, so that `stop` finds them."""
-    if settings.borrows:
-        user_session.mark(spark)
-
-
-def stop(settings: Settings, spark: SparkSession) -> None:
+def stop(settings: Settings, spark: SparkSession | None) -> None:
     """Cancel our jobs, and end the session if it is ours."""
-    if settings.borrows:
-        user_session.cancel_marked(spark)
+    if spark is None:
+        return
+    if settings.uses_user_session:
+        user_session.cancel_tagged_jobs(spark)
         return
     if user_session.is_connect(spark):
         spark.interruptAll()
@@ -82,7 +78,7 @@ def ship_code(spark: Any) -> None:
         return
     content = wheel.wheel()[1]
     name = f"boostbench-{hashlib.sha256(content).hexdigest()[:16]}"
-    # In the cache, since Spark serves the file for as long as a borrowed session lives.
+    # In the cache, since Spark serves the file for as long as a user's session lives.
     folder = cache.entry("jars", name, lambda to: (to / f"{name}.zip").write_bytes(content))
     if user_session.is_connect(spark):
         spark.addArtifacts(str(folder / f"{name}.zip"), pyfile=True)
@@ -91,11 +87,11 @@ def ship_code(spark: Any) -> None:
     vars(spark)["_has_boostbench"] = True
 
 
-def _connects(settings: Settings) -> bool:
+def _uses_connect(settings: Settings) -> bool:
     return str(settings.master).startswith("sc://")
 
 
-def _connected(settings: Settings, extra: Mapping[str, Scalar]) -> SparkSession:
+def _connect(settings: Settings, extra: Mapping[str, Scalar]) -> SparkSession:
     master = str(settings.master)
     check_reachable("Spark Connect", master.split("/")[2], 15002, proxied=True)
     try:
@@ -104,7 +100,7 @@ def _connected(settings: Settings, extra: Mapping[str, Scalar]) -> SparkSession:
         raise Unavailable(f"{error} Install pyspark[connect].") from error
 
 
-def _launched(settings: Settings, job: Job, extra: Mapping[str, Scalar]) -> SparkSession:
+def _launch(settings: Settings, job: Job, extra: Mapping[str, Scalar]) -> SparkSession:
     master = settings.master or "local"
     if master == "local":
         master = f"local[{job.cores}]"
@@ -122,14 +118,14 @@ def _launched(settings: Settings, job: Job, extra: Mapping[str, Scalar]) -> Spar
         "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "1s",
         "spark.stage.maxConsecutiveAttempts": 1,
     }
-    conf |= on_a_cluster(settings, job) if settings.remote else _on_this_machine(master)
+    conf |= cluster_conf(settings, job) if settings.remote else _local_conf(master)
     # Only spark-submit reads this setting.
     if python := settings.conf.get("spark.pyspark.python"):
         os.environ["PYSPARK_PYTHON"] = str(python)
     return SparkSession.builder.config(map={**conf, **extra, **settings.conf}).getOrCreate()
 
 
-def on_a_cluster(settings: Settings, job: Job) -> dict[str, Scalar]:
+def cluster_conf(settings: Settings, job: Job) -> dict[str, Scalar]:
     """One executor for each worker, and no more of the cluster than that."""
     kind, _, address = str(settings.master).partition("://")
     if kind == "yarn" and not {"HADOOP_CONF_DIR", "YARN_CONF_DIR"} & os.environ.keys():
@@ -140,24 +136,24 @@ def on_a_cluster(settings: Settings, job: Job) -> dict[str, Scalar]:
     executors = -(-job.workers // max(cores // job.threads, 1))
     size = {"spark.cores.max": executors * cores, "spark.executor.instances": executors}
     # Only the stock recipe holds rows in the JVM, and small workers cannot grant this much.
-    heap = {"spark.executor.memory": f"{HEAP_MB}m"} if settings.type == "spark-ml" else {}
+    heap = {"spark.executor.memory": f"{HEAP_MB}m"} if settings.spec.role == "stock" else {}
     # Barrier stages refuse dynamic allocation, which many clusters turn on.
     return {**size, **heap, "spark.executor.cores": cores, "spark.dynamicAllocation.enabled": False}
 
 
-def _on_this_machine(master: str) -> dict[str, Scalar]:
+def _local_conf(master: str) -> dict[str, Scalar]:
     os.environ["SPARK_LOCAL_IP"] = os.environ["SPARK_LOCAL_HOSTNAME"] = "127.0.0.1"
     os.environ["PYSPARK_PYTHON"] = sys.executable
     # Another Spark on the machine would not match this PySpark.
     home = Path(pyspark.__file__).parent
     os.environ["SPARK_HOME"] = str(home)
     if master.startswith(LOCAL_CLUSTER):
-        # Its workers keep their files under SPARK_HOME, which is no place for them.
-        stand_in = Path(gettempdir(), "spark-home")
-        stand_in.mkdir(exist_ok=True)
+        # Its workers keep their files under SPARK_HOME, which may be read-only or shared.
+        linked_home = Path(gettempdir(), "spark-home")
+        linked_home.mkdir(exist_ok=True)
         for name in ("bin", "jars", "python"):
-            (stand_in / name).symlink_to(home / name)
-        os.environ["SPARK_HOME"] = str(stand_in)
+            (linked_home / name).symlink_to(home / name)
+        os.environ["SPARK_HOME"] = str(linked_home)
         os.environ["SPARK_SCALA_VERSION"] = scala_version()
     return {
         "spark.executor.memory": f"{HEAP_MB}m",
@@ -166,7 +162,7 @@ def _on_this_machine(master: str) -> dict[str, Scalar]:
     }
 
 
-def described(spark: SparkSession) -> dict[str, str]:
+def describe(spark: SparkSession) -> dict[str, str]:
     master = "Spark Connect" if user_session.is_connect(spark) else str(spark.sparkContext.master)
     return {"master": master, "spark": spark.version}
 
@@ -176,14 +172,12 @@ def scala_version() -> str:
     return re.split("[_-]", core.name)[2]
 
 
-def _await_slots(spark: SparkSession, job: Job, patient: bool) -> None:
+def _await_slots(spark: SparkSession, job: Job, full_deadline: bool) -> None:
     """Executors are part of start-up, and too few of them is an error, not a wait."""
     context = spark.sparkContext
-    scala = context._jsc.sc()
-    profile = scala.resourceProfileManager().resourceProfileFromId(0)
     master, end = str(context.master), time.monotonic() + job.deadline
-    while (slots := scala.maxNumConcurrentTasks(profile)) < job.workers:
-        if slots and master.startswith("spark://") and not patient:
+    while (slots := patches.task_slots(spark)) < job.workers:
+        if slots and master.startswith("spark://") and not full_deadline:
             end = min(end, time.monotonic() + STANDALONE_SECONDS)
         if re.match(r"local(\[|$)", master) or time.monotonic() > end:
             message = (

@@ -8,29 +8,29 @@ from typing import Any
 from boostbench.errors import InputError, Unavailable
 
 _TAG = f"boostbench-{uuid.uuid4().hex}"
-_lent: list[Any] = []
+_current: list[Any] = []
 
 
 @contextmanager
 def use_session(spark: Any) -> Iterator[None]:
-    if _lent:
+    if _current:
         raise InputError("Another run in this process is using a Spark session.")
-    _lent.append(spark)
+    _current.append(spark)
     try:
         yield
     finally:
-        _lent.clear()
+        _current.clear()
 
 
 def session() -> Any:
-    if not _lent:
+    if not _current:
         raise Unavailable("This master is for `boostbench.run(..., spark=spark)`. Name another.")
-    return _lent[0]
+    return _current[0]
 
 
 @contextmanager
-def configured(spark: Any, conf: Mapping[str, Any]) -> Iterator[None]:
-    """Apply SQL settings, and then put the owner's back."""
+def temporary_conf(spark: Any, conf: Mapping[str, Any]) -> Iterator[None]:
+    """Apply SQL settings, and then restore the user's."""
     before = {key: spark.conf.get(key, None) for key in conf}
     try:
         for key, value in conf.items():
@@ -48,15 +48,15 @@ def is_connect(spark: Any) -> bool:
     return type(spark).__module__.startswith("pyspark.sql.connect")
 
 
-def mark(spark: Any) -> None:
-    """Tell the jobs that this thread starts from the owner's."""
+def tag_jobs(spark: Any) -> None:
+    """Call this in each thread that starts jobs, so that only ours are ever cancelled."""
     if is_connect(spark):
         spark.addTag(_TAG)
     else:
         spark.sparkContext.addJobTag(_TAG)
 
 
-def cancel_marked(spark: Any) -> None:
+def cancel_tagged_jobs(spark: Any) -> None:
     if is_connect(spark):
         spark.interruptTag(_TAG)
     else:

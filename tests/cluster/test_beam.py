@@ -24,15 +24,17 @@ print([api.JobState.Enum.Name(job.state) for job in jobs.job_info])
 DATAFLOW = """
 import json, sys
 from boostbench import training_job
-from boostbench.engines.beam import TrainModel, runner
-from boostbench.engines.beam.runners.portable import Submitter
+from boostbench.engines.beam import TrainModel
+from boostbench.engines.beam.runners.dataflow import Dataflow
 from boostbench.errors import Unsupported
 from boostbench.suite.schema import load
 
 settings = load(sys.argv[1]).settings("far")
 job = training_job("synthetic", target="label", synthetic={"rows": 500}, library="xgboost",
                    workers=3, staging="staging")
-submitter = Submitter(runner.provisioned(settings, job), job)
+submitter = Dataflow(settings)
+submitter.install(job)
+submitter.start(job, [])
 try:
     submitter.run(lambda pipeline: pipeline | TrainModel(job))
 except Unsupported:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from boostbench.host import STOP_SECONDS
+from boostbench.process.server import STOP_SECONDS
 from tests.cluster import runs
 from tests.support.paths import SUPPORT
 from tests.support.processes import BOOSTBENCH, cells, small, until, write_suite

@@ -70,7 +70,7 @@ def listeners(processes):
 def test_no_port_of_a_run_can_be_reached(hosts, folder, reaches, engines):
     # The test hosts have no route to Maven Central.
     if "spark-ml" in engines:
-        synapseml.fetched()
+        synapseml.fetch_jars()
     keys = {"engines": engines, "workers": [2], "workloads": small(rounds=100)}
     suite = write_suite(folder / "suite.toml", {}, **keys)
     harness, tried = start(hosts, folder, BOOSTBENCH, "run", suite, "--out", "out"), set()
@@ -118,7 +118,7 @@ def await_boosting(hosts, folder, harness):
 )
 def test_without_namespaces_no_port_stays_open(hosts, folder, reaches, engine, library):
     if (engine, library) == ("spark-ml", "lightgbm"):
-        synapseml.fetched()
+        synapseml.fetch_jars()
     hosts.driver.run(*NO_NAMESPACES, "unshare", "--net", "true", code=1)
     suite = endless_suite(folder, engine, library)
     harness = start(hosts, folder, *NO_NAMESPACES, BOOSTBENCH, "run", suite, "--out", "out")

@@ -37,10 +37,16 @@ def test_a_remote_class_needs_no_staging_and_is_not_given_the_drivers_cpu_and_me
 @pytest.mark.parametrize(
     ("engine", "message"),
     [
-        ({"type": "beam", "remote": True}, "`remote` is for a `class`"),
-        (OWN | {"remote": True, "ship": "code"}, "`ship` has no effect on a class"),
+        ({"type": "beam", "remote": True}, "`remote` is not a setting of beam"),
+        (OWN | {"remote": True, "ship": "code"}, "`ship` is not a setting of a class"),
     ],
 )
 def test_a_setting_that_would_be_ignored_is_refused(engine, message):
     with pytest.raises(InputError, match=message):
         run({"mine": engine})
+
+
+def test_only_the_documented_methods_of_a_class_are_called():
+    [cell] = run({"mine": {"class": "faulty_engines:WithOtherMethods"}})
+    assert (cell.status, cell.reason) == ("ok", None)
+    assert (cell.info.role, cell.info.colour) == ("custom", None)

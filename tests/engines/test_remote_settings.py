@@ -8,7 +8,7 @@ import pytest
 
 import boostbench
 from boostbench.engines.settings import Settings
-from boostbench.engines.spark.session import on_a_cluster
+from boostbench.engines.spark.session import cluster_conf
 from boostbench.engines.worker import steps
 from boostbench.errors import Unavailable
 from boostbench.suite import schema
@@ -34,28 +34,28 @@ def test_the_manuals_recipes_are_valid(recipe):
 @pytest.mark.parametrize(("conf", "executors"), [({}, 3), ({"spark.executor.cores": 4}, 2)])
 def test_a_cell_asks_for_just_enough_executors(conf, executors):
     settings = Settings(type="spark", master="k8s://https://k", staging="s3://b", conf=conf)
-    asked = on_a_cluster(settings, job(3, threads=2))
+    asked = cluster_conf(settings, job(3, threads=2))
     assert asked["spark.executor.instances"] == executors
     assert asked["spark.cores.max"] == executors * asked["spark.executor.cores"] >= 6
 
 
 def test_the_stock_recipe_gets_its_heap_on_a_cluster_too():
     settings = Settings(type="spark-ml", master="k8s://https://k", staging="s3://b")
-    assert on_a_cluster(settings, job(2))["spark.executor.memory"] == "4096m"
+    assert cluster_conf(settings, job(2))["spark.executor.memory"] == "4096m"
 
 
 def test_a_pipeline_option_that_beam_would_drop_is_refused():
-    from boostbench.engines.beam import runners
+    from boostbench.engines.beam.runners.fn_api import FnApi
 
     with pytest.raises(RuntimeError, match='Did you mean "pickle_library"'):
-        runners.start(Settings(type="beam", options={"pickle_libary": "dill"}), job(1), [])
+        FnApi(Settings(type="beam", options={"pickle_libary": "dill"})).start(job(1), [])
 
 
 def test_yarn_needs_its_configuration(monkeypatch):
     for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR"):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(Unavailable, match="HADOOP_CONF_DIR"):
-        on_a_cluster(Settings(type="spark", master="yarn", staging="hdfs:///b"), job(2))
+        cluster_conf(Settings(type="spark", master="yarn", staging="hdfs:///b"), job(2))
 
 
 def test_a_rank_whose_peers_do_not_come_says_how_many_did_and_cannot_come_twice():

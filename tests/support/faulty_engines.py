@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from boostbench.engines.custom.python_class import UserEngine
 from boostbench.engines.job import FitReport, RankReport
 
 
@@ -62,8 +63,20 @@ class Greedy(Sound):
                 file.write(bytes(4096))
 
 
-class Outdated(Sound):
-    def account(self, job, model):
+class Outdated(UserEngine):
+    def __init__(self):
+        super().__init__(Sound())
+
+    def report(self, job, model):
         facts = {"rank": 0, "host": "far", "pid": 1, "rows": 1, "phases": {}, "trees": {}}
         versions = {job.library: "0.1"}
         return FitReport(ranks=[RankReport(**facts, cpu=None, peak_memory=None, versions=versions)])
+
+
+class WithOtherMethods(Sound):
+    """Its own methods have the names of hooks that only built-in engines have."""
+
+    def fail(self):
+        raise AssertionError("The harness called an undocumented method.")
+
+    provision = install = account = report = keep = save_extras = fail

@@ -1,76 +1,63 @@
-"""Runs pipelines on the runner that the suite names, and on no other."""
+"""One class for each Beam runner. `BEAM_RUNNERS` in the registry names them."""
 
-import gc
-from collections.abc import Callable, Iterable
-from typing import Protocol
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from boostbench.engines.beam.runners.fn_api import WarmWorkers
 from boostbench.engines.job import Job
+from boostbench.engines.registry import BEAM_RUNNERS
 from boostbench.engines.settings import Settings
 from boostbench.errors import suggest
 
-
-class Runner(Protocol):
-    setup: dict[str, str]
-
-    def run(self, build: Callable[[beam.Pipeline], object]) -> None: ...
-
-    def lost(self) -> str | None:
-        """Say so if a worker has died."""
-
-    def close(self) -> None: ...
+Build = Callable[[beam.Pipeline], object]
+# Makes a PCollection whose keys are the given ranks.
+Ranks = Callable[[range], Any]
 
 
-def provisioned(settings: Settings, job: Job) -> Settings:
-    """Return the settings, with what remote workers need ready to be staged."""
-    if not settings.remote:
-        return settings
-    from boostbench.engines.beam.dependencies import gathered
+class Runner:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.setup = {"runner": settings.runner or "FnApiRunner"}
 
-    return settings.model_copy(update={"options": gathered(settings, job.library)})
+    @property
+    def remote(self) -> bool:
+        return False
+
+    @staticmethod
+    def spread(ranks: Ranks, workers: int, step: Callable[[], Any]) -> Any:
+        """Apply `step()` to each rank on a worker of its own, which Beam does not promise."""
+        return ranks(range(workers)) | beam.GroupByKey() | step()
+
+    def install(self, job: Job) -> None:
+        """Download and build what remote workers need."""
+
+    def start(self, job: Job, modules: list[str]) -> None:
+        """Workers that outlive a pipeline import `modules` now."""
+        raise NotImplementedError
+
+    def run(self, build: Build) -> None:
+        raise NotImplementedError
+
+    def lost_worker(self) -> str | None:
+        """Describe a dead worker, unless the runner fails the pipeline for it."""
+        return None
+
+    def cancel(self) -> None:
+        """Cancel a pipeline that would outlive this process."""
 
 
-def start(settings: Settings, job: Job, modules: list[str]) -> Runner:
-    # Other runners have options of their own, which only their service knows.
-    if settings.options and settings.runner in (None, "FnApiRunner", "PrismRunner"):
-        _check_names(settings.options)
-    if not settings.portable:
-        return _InProcess(settings, job, modules)
-    from boostbench.engines.beam.runners.portable import Submitter
-
-    return Submitter(settings, job)
+def runner_class(name: str | None) -> type[Runner]:
+    """A user's own pipeline may have any runner. One that is not listed is treated as FnApi."""
+    return resolve_name(BEAM_RUNNERS.get(str(name), BEAM_RUNNERS["FnApiRunner"]))
 
 
-def _check_names(options: Iterable[str]) -> None:
+def check_option_names(options: dict[str, Any]) -> None:
     """Beam drops an option that it does not know."""
-    known = PipelineOptions([]).get_all_options()
+    known = PipelineOptions([]).get_all_options() if options else {}
     for name in options:
         # A list, such as `experiments`, also goes by its singular.
         if name not in known and f"{name}s" not in known:
             raise RuntimeError(f'Beam has no pipeline option "{name}". {suggest(name, known)}')
-
-
-class _InProcess:
-    def __init__(self, settings: Settings, job: Job, modules: list[str]) -> None:
-        self._options = PipelineOptions(
-            [], **{**settings.options, "direct_num_workers": job.workers}
-        )
-        self._workers = WarmWorkers(
-            job.workers, [*modules, f"boostbench.engines.libraries.{job.library}.adapter"]
-        )
-        self.setup = {"runner": "FnApiRunner"}
-        # Or every few pipelines, a collection would go through all of Beam's modules.
-        gc.freeze()
-
-    def run(self, build: Callable[[beam.Pipeline], object]) -> None:
-        with beam.Pipeline(self._workers.runner(), self._options) as pipeline:
-            build(pipeline)
-
-    def lost(self) -> str | None:
-        return self._workers.pool.lost()
-
-    def close(self) -> None:
-        self._workers.close()

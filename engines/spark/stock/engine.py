@@ -13,67 +13,70 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from boostbench.engines.driver import single_node
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries import library
-from boostbench.engines.settings import Scalar, Settings
+from boostbench.engines.protocol import Engine
+from boostbench.engines.settings import Scalar
 from boostbench.engines.spark import session, user_session
 from boostbench.engines.spark.stock import frames, grouped
 from boostbench.engines.worker import outputs, steps
 from boostbench.engines.worker.staging import join
+from boostbench.errors import Unsupported
+
+_WRAPPERS = {"xgboost": "xgboost", "lightgbm": "synapseml"}
 
 
 class Wrapper(Protocol):
-    """A library's Spark ML estimator. These are the one place that knows engine and library."""
+    """A module that drives one library's Spark ML estimator."""
 
     MASTER: str
     """On one machine, unless the suite names one."""
 
-    def provision(self, job: Job) -> Mapping[str, Scalar]:
+    def install(self, job: Job) -> Mapping[str, Scalar]:
         """Fetch what it needs, and return the Spark settings that go with it."""
 
     def check(self, spark: SparkSession) -> None:
-        """Refuse a session that lacks what `provision` asked for, as a notebook's may."""
+        """Refuse a session that lacks what `install` asked for, as a notebook's may."""
 
     def params(self, job: Job, spark: SparkSession) -> dict[str, Any]: ...
 
     def fit(self, job: Job, rows: DataFrame) -> PipelineModel: ...
 
-    def model(self, job: Job, fitted: Any) -> bytes:
+    def dump_model(self, job: Job, fitted: Any) -> bytes:
         """In the library's own format."""
 
-    def remarks(self, job: Job, spark: SparkSession, fitted: Any) -> FitReport: ...
+    def report(self, job: Job, spark: SparkSession, fitted: Any) -> FitReport: ...
 
 
-class SparkMLEngine:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+class SparkMLEngine(Engine):
+    _spark: Any = None
 
-    def provision(self, job: Job) -> None:
-        session.provide(self._settings)
-        # Spark's 200 are meant for a cluster, and a few for each core for one machine.
+    def install(self, job: Job) -> None:
+        session.install(self.settings)
+        # Spark's default of 200 is meant for a cluster. One machine needs a few for each core.
         self._sql = {"spark.sql.shuffle.partitions": 4 * job.workers}
         self._conf: Mapping[str, Scalar]
         if job.many:
             # A few models share the idle workers' cores, which XGBoost uses only up to this.
             self._conf = {"spark.executorEnv.OMP_NUM_THREADS": job.threads_for_each_model()}
         else:
-            self._sql |= frames.one_split_each(job)
-            self._conf = _wrapper(job).provision(job)
-            master = self._settings.master or _wrapper(job).MASTER
-            self._settings = self._settings.model_copy(update={"master": master})
+            self._sql |= frames.partition_conf(job)
+            self._conf = _wrapper(job).install(job)
+            master = self.settings.master or _wrapper(job).MASTER
+            self.settings = self.settings.model_copy(update={"master": master})
 
     def start(self, job: Job) -> None:
-        self._spark = session.start(self._settings, job, {**self._sql, **self._conf})
+        self._spark = session.start(self.settings, job, {**self._sql, **self._conf})
         if not job.many:
             _wrapper(job).check(self._spark)
         library(job.library)
 
-    def rouse(self, job: Job) -> None:
-        session.mark(self._settings, self._spark)
+    def rewarm(self, job: Job) -> None:
+        user_session.tag_jobs(self._spark)
         ranks = self._spark.range(job.workers, numPartitions=job.workers)
-        ranks.mapInPandas(partial(_warm, job.library), "id long", barrier=True).collect()
+        ranks.mapInPandas(partial(_preload, job.library), "id long", barrier=True).collect()
 
     def fit(self, job: Job) -> PipelineModel | None:
         with self._partitioned():
-            rows = frames.training(self._spark, job)
+            rows = frames.read_training(self._spark, job)
             if job.many:
                 grouped.fit(job, rows)
                 return None
@@ -81,57 +84,55 @@ class SparkMLEngine:
 
     def predict(self, job: Job, fitted: PipelineModel | None) -> None:
         with self._partitioned():
-            self._predict(job, fitted)
+            rows = frames.read(self._spark, job, "test")
+            predicted = _transform(job, fitted, rows) if fitted else grouped.predict(job, rows)
+            predicted.write.parquet(frames.hadoop_uri(join(job.staging, "predictions")))
 
-    def _partitioned(self) -> AbstractContextManager[None]:
-        """A session of our own has had these settings from its start."""
-        if self._settings.borrows:
-            return user_session.configured(self._spark, self._sql)
-        return nullcontext()
-
-    def _predict(self, job: Job, fitted: PipelineModel | None) -> None:
-        rows = frames.read(self._spark, job, "test")
+    def report(self, job: Job, fitted: PipelineModel | None) -> FitReport:
+        setup = session.describe(self._spark)
         if fitted is None:
-            predicted = grouped.predict(job, rows)
-        else:
-            column = functions.col("prediction")
-            if job.data.task != "regression":
-                column = vector_to_array(functions.col("probability"))
-            column = column[1] if job.data.task == "binary" else column
-            predicted = fitted.transform(rows).select(
-                "row", column.alias("prediction"), functions.lit(0).alias("unit")
-            )
-        predicted.write.parquet(frames.hadoop(join(job.staging, "predictions")))
-
-    def account(self, job: Job, fitted: PipelineModel | None) -> FitReport:
-        setup = session.described(self._spark)
-        if fitted is None:
-            said = "No wrapper took part: each model is the plain library's, in `applyInPandas`."
-            return single_node.account(job, setup, [said])
+            note = "No wrapper took part: each model is the plain library's, in `applyInPandas`."
+            return single_node.report(job, setup, [note])
         wrapper, last = _wrapper(job), fitted.stages[-1]
-        outputs.put_models(job, 0, [(0, model := wrapper.model(job, last))])
-        remarks = wrapper.remarks(job, self._spark, last)
+        outputs.put_models(job, 0, [(0, model := wrapper.dump_model(job, last))])
+        extra = wrapper.report(job, self._spark, last)
         return FitReport(
             rows=frames.read(self._spark, job, "train").count(),
             trees={0: library(job.library).load(model, 1).trees},
             params=wrapper.params(job, self._spark),
-            setup=setup | remarks.setup,
-            caveats=remarks.caveats,
+            setup=setup | extra.setup,
+            caveats=extra.caveats,
         )
 
-    def keep(self, job: Job, fitted: PipelineModel | None) -> None:
+    def save_extras(self, job: Job, fitted: PipelineModel | None) -> None:
         if fitted is not None:
-            fitted.write().save(frames.hadoop(join(job.staging, "pipeline")))
+            fitted.write().save(frames.hadoop_uri(join(job.staging, "pipeline")))
 
     def stop(self) -> None:
-        session.stop(self._settings, self._spark)
+        session.stop(self.settings, self._spark)
+
+    def _partitioned(self) -> AbstractContextManager[None]:
+        """A session of our own has had these settings from its start."""
+        if self.settings.uses_user_session:
+            return user_session.temporary_conf(self._spark, self._sql)
+        return nullcontext()
 
 
-def _warm(name: str, batches: Any) -> Any:
+def _transform(job: Job, fitted: PipelineModel, rows: DataFrame) -> DataFrame:
+    column = functions.col("prediction")
+    if job.data.kind.classifies:
+        probabilities = vector_to_array(functions.col("probability"))
+        column = probabilities if job.data.kind.per_class else probabilities[1]
+    unit = functions.lit(0).alias("unit")
+    return fitted.transform(rows).select("row", column.alias("prediction"), unit)
+
+
+def _preload(name: str, batches: Any) -> Any:
     steps.preload(name, 0)
     return batches
 
 
 def _wrapper(job: Job) -> Wrapper:
-    name = {"xgboost": "xgboost", "lightgbm": "synapseml"}[job.library]
-    return import_module(f"{__package__}.{name}")
+    if job.library not in _WRAPPERS:
+        raise Unsupported(f"{job.library} has no Spark ML estimator.")
+    return import_module(f"{__package__}.{_WRAPPERS[job.library]}")

@@ -23,7 +23,7 @@ def fit(job: Job, rows: DataFrame) -> None:
 
 
 def predict(job: Job, rows: DataFrame) -> DataFrame:
-    kind = "array<double>" if job.data.task == "multiclass" else "double"
+    kind = "array<double>" if job.data.kind.per_class else "double"
     run = partial(_predict, job, single_node.by_group(job))
     schema = f"row long, prediction {kind}, unit int"
     return _by_model(job, rows).applyInPandas(lambda frame: run(frame), schema)

@@ -14,8 +14,8 @@ from boostbench.base import cache
 from boostbench.errors import Unavailable
 
 
-def resolved(coordinates: str, without: str = "") -> list[Path]:
-    """The jars of a package and of what it needs, but for the `group:artifact`s in `without`."""
+def resolve(coordinates: str, without: str = "") -> list[Path]:
+    """The jars of a package and of what it needs, except the `group:artifact`s in `without`."""
     folder = cache.root() / "jars" / re.sub(r"[^\w.]+", "-", coordinates)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
@@ -28,20 +28,16 @@ def resolved(coordinates: str, without: str = "") -> list[Path]:
 def _fetch(coordinates: str, without: str, folder: Path) -> None:
     home = Path(pyspark.__file__).parent
     (nothing := folder / "nothing.py").touch()
-    command: list[str | Path] = [
-        home / "bin" / "spark-submit",
-        "--conf",
-        f"spark.jars.ivy={folder}",
-    ]
-    # Left to itself, Spark would also ask a community repository. The variable is its own.
+    # By default Spark would also ask a community repository. The variable is Spark's own.
     mirror = os.environ.get("DEFAULT_ARTIFACT_REPOSITORY")
     (settings := folder / "ivy.xml").write_text(
         '<ivysettings><settings defaultResolver="central"/><resolvers><ibiblio name="central" '
         f'm2compatible="true" {f"root={quoteattr(mirror)}" if mirror else ""}/></resolvers>'
         "</ivysettings>"
     )
+    command = [str(home / "bin" / "spark-submit"), "--conf", f"spark.jars.ivy={folder}"]
     command += ["--conf", f"spark.jars.ivySettings={settings}"]
-    command += ["--packages", coordinates, "--exclude-packages", without, nothing]
+    command += ["--packages", coordinates, "--exclude-packages", without, str(nothing)]
     variables = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     if done.returncode:

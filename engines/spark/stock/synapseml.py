@@ -7,7 +7,6 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from py4j.java_gateway import JavaClass
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.sql import DataFrame, SparkSession
 
@@ -15,15 +14,16 @@ from boostbench.engines.driver import single_node
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.lightgbm.adapter import PORTS
 from boostbench.engines.settings import Scalar
-from boostbench.engines.spark import session, user_session
+from boostbench.engines.spark import patches, session, user_session
 from boostbench.engines.spark.stock import jars
-from boostbench.engines.spark.stock.frames import VALID, assembler, is_even
+from boostbench.engines.spark.stock.frames import VALID, assembler, is_balanced
 from boostbench.errors import Unavailable, Unsupported
 
 # SynapseML runs one LightGBM worker in each executor, and `local[N]` is one executor.
 MASTER = session.LOCAL_CLUSTER
 # Spark brings Scala, and the rest serves SynapseML's own tests and web clients.
 _UNUSED = "org.scala-lang:scala-reflect,org.scala-lang:scala-compiler,org.scalactic:scalactic_2.12"
+_CLASSIFIER = "com.microsoft.azure.synapse.ml.lightgbm.LightGBMClassifier"
 
 # Those that SynapseML reads itself, for its loop or its Dataset. The rest are passed through.
 _OWN_NAMES = {
@@ -39,7 +39,7 @@ _OWN_NAMES = {
     "metric": "metric",
     "seed": "seed",
 }
-# LightGBM's defaults, named so that those of no SynapseML release can stand in for them.
+# LightGBM's defaults, given explicitly so that SynapseML's own defaults never apply.
 _DEFAULTS: dict[str, Any] = {
     "boosting": "gbdt",
     "learning_rate": 0.1,
@@ -62,7 +62,7 @@ _DEFAULTS: dict[str, Any] = {
     "cat_smooth": 10.0,
     "boost_from_average": True,
 }
-# SynapseML passes only a few keys to its Dataset. These keep LightGBM's default, whatever we say.
+# SynapseML passes only a few keys to its Dataset. These keep LightGBM's default, whatever is set.
 _FIXED: dict[str, Any] = {
     "enable_bundle": True,
     "feature_pre_filter": True,
@@ -79,13 +79,13 @@ _BUFFER_SHORTFALL = 4
 _LONGEST_SPLIT = 450
 
 
-def provision(job: Job) -> dict[str, Scalar]:
+def install(job: Job) -> dict[str, Scalar]:
     if job.params.get("linear_tree"):
         raise Unsupported("SynapseML's Dataset keeps no raw values, which linear trees need.")
-    return {"spark.jars": ",".join(jar.as_uri() for jar in fetched())}
+    return {"spark.jars": ",".join(jar.as_uri() for jar in fetch_jars())}
 
 
-def fetched() -> list[Path]:
+def fetch_jars() -> list[Path]:
     if platform.machine() not in ("x86_64", "AMD64"):
         raise Unsupported("SynapseML's LightGBM is built for x86-64 only.")
     try:
@@ -97,14 +97,17 @@ def fetched() -> list[Path]:
             "SynapseML's jars on Maven Central are for Scala 2.12, and this PySpark "
             f"has {session.scala_version()}. PySpark 3.5 with SynapseML 1.1.3 works."
         )
-    return jars.resolved(f"com.microsoft.azure:synapseml-lightgbm_2.12:{release}", _UNUSED)
+    return jars.resolve(f"com.microsoft.azure:synapseml-lightgbm_2.12:{release}", _UNUSED)
+
+
+def describe_jars() -> str:
+    return f"{len(fetch_jars())} for SynapseML"
 
 
 def check(spark: SparkSession) -> None:
     if user_session.is_connect(spark):
-        raise Unsupported("SynapseML's estimators need a JVM, and Spark Connect gives none.")
-    jvm: Any = spark._jvm
-    if not isinstance(jvm.com.microsoft.azure.synapse.ml.lightgbm.LightGBMClassifier, JavaClass):
+        raise Unsupported("SynapseML's estimators need a JVM, and Spark Connect has none.")
+    if not patches.has_java_class(spark, _CLASSIFIER):
         raise Unavailable(
             "This Spark session lacks SynapseML's jars, and a running one cannot take them. Start "
             "it with spark.jars.packages = "
@@ -114,7 +117,7 @@ def check(spark: SparkSession) -> None:
 
 def params(job: Job, spark: SparkSession) -> dict[str, Any]:
     recipe = job.recipes[0]
-    native: dict[str, Any] = _DEFAULTS | recipe.params | _against_the_crash(job)
+    native: dict[str, Any] = _DEFAULTS | recipe.params | _overflow_workaround(job)
     native = {k: v for k, v in native.items() if k not in _FIXED and k != "num_class"}
     threads = _threads(job, spark)
     given = {_OWN_NAMES[name]: value for name, value in native.items() if name in _OWN_NAMES}
@@ -138,35 +141,33 @@ def params(job: Job, spark: SparkSession) -> dict[str, Any]:
     }
     if job.data.weighted:
         given["weightCol"] = "weight"
-    if job.data.task == "multiclass":
+    if job.data.kind.per_class:
         given["maxNumClasses"] = max(100, len(job.data.classes))
-    if single_node.validates(job):
+    if single_node.uses_validation(job):
         given |= {"validationIndicatorCol": VALID, "earlyStoppingRound": recipe.early_stopping}
     return given
 
 
 def _threads(job: Job, spark: SparkSession) -> int:
     """The cell's cores, shared among SynapseML's workers: one in each executor that gets tasks."""
-    # The driver is listed too, and in local mode it is the one executor.
-    executors = max(spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1, 1)
-    return job.cores // min(executors, job.workers)
+    return job.cores // min(patches.executor_count(spark), job.workers)
 
 
 def fit(job: Job, rows: DataFrame) -> PipelineModel:
-    if is_even(rows, job):
-        return _fitted(job, rows)
+    if is_balanced(rows, job):
+        return _fit_pipeline(job, rows)
     # Cached, since SynapseML goes over the rows to count them, to sample them and to train.
     rows = rows.repartition(job.workers).cache()
     try:
-        return _fitted(job, rows)
+        return _fit_pipeline(job, rows)
     finally:
         rows.unpersist(blocking=True)
 
 
-def _fitted(job: Job, rows: DataFrame) -> PipelineModel:
+def _fit_pipeline(job: Job, rows: DataFrame) -> PipelineModel:
     from synapse.ml.lightgbm import LightGBMClassifier, LightGBMRegressor
 
-    estimator = LightGBMRegressor if job.data.task == "regression" else LightGBMClassifier
+    estimator = LightGBMClassifier if job.data.kind.classifies else LightGBMRegressor
     # From its one default port, two runs at once would race.
     stage = estimator(**params(job, rows.sparkSession), defaultListenPort=random.choice(PORTS))
     fitted = Pipeline(stages=[assembler(job), stage]).fit(rows)
@@ -176,29 +177,29 @@ def _fitted(job: Job, rows: DataFrame) -> PipelineModel:
     return fitted
 
 
-def model(job: Job, fitted: Any) -> bytes:
+def dump_model(job: Job, fitted: Any) -> bytes:
     return fitted.getNativeModel().encode()
 
 
-def remarks(job: Job, spark: SparkSession, fitted: Any) -> FitReport:
+def report(job: Job, spark: SparkSession, fitted: Any) -> FitReport:
     workers = re.findall(r"\[num_machines: (\d+)\]", fitted.getNativeModel())
-    [release] = (jar.stem.rpartition("-")[2] for jar in fetched() if "lightgbmlib" in jar.name)
+    [release] = (jar.stem.rpartition("-")[2] for jar in fetch_jars() if "lightgbmlib" in jar.name)
     caveats = [f"SynapseML brings its own LightGBM, {release}, and draws its own sample for bins."]
     if workers != [str(job.workers)]:
         caveats.append(
             f"It ran {workers[0]} LightGBM worker(s) of {_threads(job, spark)} thread(s): "
             "one in each executor."
         )
-    if lost := [name for name, held in _FIXED.items() if job.params.get(name, held) != held]:
+    if lost := [name for name, fixed in _FIXED.items() if job.params.get(name, fixed) != fixed]:
         caveats.append(f"It cannot be given {', '.join(lost)}.")
-    if single_node.validates(job) and fitted.getBoosterBestIteration() < 0:
+    if single_node.uses_validation(job) and fitted.getBoosterBestIteration() < 0:
         caveats.append("It did not stop early, and then keeps the rounds after its best one.")
-    for name, value in _against_the_crash(job).items():
+    for name, value in _overflow_workaround(job).items():
         caveats.append(f"{name} is raised to {value}, as it crashes on this many categories.")
     return FitReport(setup={"lightgbm": release, "lightgbm workers": workers[0]}, caveats=caveats)
 
 
-def _against_the_crash(job: Job) -> dict[str, int]:
+def _overflow_workaround(job: Job) -> dict[str, int]:
     """The setting with which no split can overrun that buffer, where one is needed."""
     levels = max(feature.levels or 0 for feature in job.data.features)
     # A split takes at most half of the categories.

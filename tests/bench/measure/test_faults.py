@@ -251,7 +251,7 @@ def test_a_jar_for_another_scala_names_the_pair_that_works(monkeypatch):
 
     monkeypatch.setattr(session, "scala_version", lambda: "2.13")
     with pytest.raises(Unavailable, match=r"PySpark 3\.5 with SynapseML 1\.1\.3 works"):
-        synapseml.fetched()
+        synapseml.fetch_jars()
 
 
 def test_the_shipped_code_is_enough_for_a_worker_without_boostbench():

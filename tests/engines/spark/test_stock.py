@@ -58,8 +58,8 @@ def test_a_session_without_synapsemls_jars_is_told_how_to_get_them(spark):
         synapseml.check(spark)
 
 
-def test_a_borrowed_session_has_our_partitions_only_while_we_use_it(spark):
+def test_a_users_session_has_our_partitions_only_while_we_use_it(spark):
     keys = ["spark.sql.shuffle.partitions", "spark.sql.files.minPartitionNum"]
-    with user_session.configured(spark, dict.fromkeys(keys, 3)):
+    with user_session.temporary_conf(spark, dict.fromkeys(keys, 3)):
         assert [spark.conf.get(key) for key in keys] == ["3", "3"]
     assert [spark.conf.get(key, None) for key in keys] == ["77", None]
