@@ -53,7 +53,7 @@ class Settings(StrictModel):
         """Unquoted, `spark.executor.memory` is three nested tables to TOML."""
         if not isinstance(table, dict):
             return table
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in table.items():
             if isinstance(value, dict):
                 flat |= {f"{key}.{k}": v for k, v in cls._flatten_dotted_keys(value).items()}

@@ -93,10 +93,8 @@ def test_xgboost_sparks_tracker_is_on_loopback_only_during_a_fit():
     before = core.CommunicatorContext, utils.RabitTracker
     with spark_patches.xgboost_on_loopback():
         tracker = utils.RabitTracker(n_workers=1, host_ip="127.0.0.2")
-        tracker.start()
         assert tracker.worker_args()["dmlc_tracker_uri"] == "127.0.0.1"
         assert core.CommunicatorContext is not before[0]
-        tracker.free()
     assert (core.CommunicatorContext, utils.RabitTracker) == before
 
 
