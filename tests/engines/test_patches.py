@@ -88,13 +88,16 @@ def test_zip_importers_are_forgotten(monkeypatch):
 
 
 def test_xgboost_sparks_tracker_is_on_loopback_only_during_a_fit():
+    from xgboost.collective import CommunicatorContext
     from xgboost.spark import core, utils
 
     before = core.CommunicatorContext, utils.RabitTracker
     with spark_patches.xgboost_on_loopback():
-        tracker = utils.RabitTracker(n_workers=1, host_ip="127.0.0.2")
-        assert tracker.worker_args()["dmlc_tracker_uri"] == "127.0.0.1"
         assert core.CommunicatorContext is not before[0]
+        (tracker := utils.RabitTracker(n_workers=1, host_ip="127.0.0.2")).start()
+        with CommunicatorContext(**tracker.worker_args()):
+            assert tracker.worker_args()["dmlc_tracker_uri"] == "127.0.0.1"
+        tracker.wait_for(30)
     assert (core.CommunicatorContext, utils.RabitTracker) == before
 
 
