@@ -111,8 +111,7 @@ def _job(suite: Suite, cell: Cell) -> str:
             cell, workload.prepare_workload(suite, cell.workload, None), suite, Path(folder)
         )
         try:
-            with runner.guarded():
-                runner.take_cold()
+            runner.cold()
         finally:
             runner.close()
         if cell.status == "unsupported":

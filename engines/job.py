@@ -1,11 +1,9 @@
 """The job that an engine is given, and its report of a fit."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from boostbench.datasets.prepared.reader import PartReader, Rows
 from boostbench.datasets.prepared.schema import Frozen, PartName, Prepared
-
-LibraryName = Literal["xgboost", "lightgbm"]
 
 
 class TrainParams(Frozen):
@@ -33,7 +31,7 @@ class Job(Frozen):
     """Everything that a fit and a predict need, as values and URIs that workers can be sent."""
 
     data: Prepared
-    library: LibraryName
+    library: str
     recipes: list[TrainParams]
     workers: int
     threads: int = 1

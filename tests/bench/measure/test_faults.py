@@ -1,4 +1,4 @@
-"""A fault costs one cell, leaves no process behind, and `--resume` makes up for it."""
+"""A fault costs one cell, leaves no process behind, and `--resume` runs that cell again."""
 
 import contextlib
 import os
@@ -69,7 +69,7 @@ def faulty_suite(engine, **keys):
 
 
 @contextlib.contextmanager
-def trial(engine, library="lightgbm", workers=2, rounds=3):
+def cell_runner(engine, library="lightgbm", workers=2, rounds=3):
     table = {"engine": {"tested": engine}, "engines": ["tested"], "reference": "tested"}
     table |= {"libraries": [library], "workers": [workers], "workloads": small(rounds)}
     built = schema.build(table, name="faults", source="faults", folder=Path.cwd())
@@ -80,10 +80,9 @@ def trial(engine, library="lightgbm", workers=2, rounds=3):
         yield made
 
 
-def cold(tried):
-    with tried.guarded():
-        tried.take_cold()
-    return tried.cell
+def cold(runner):
+    runner.cold()
+    return runner.cell
 
 
 def active_runs():
@@ -93,7 +92,7 @@ def active_runs():
         ]
 
 
-def test_each_fault_costs_one_cell_and_resuming_makes_up_for_it(monkeypatch):
+def test_each_fault_costs_one_cell_and_resuming_reruns_it(monkeypatch):
     monkeypatch.setenv("STORE_TOKEN", VARIABLE)
     engines = {
         "sound": faulty("Sound"),
@@ -183,9 +182,12 @@ def test_an_engine_listens_only_on_loopback_and_fails_when_a_rank_is_killed(ours
             if any(ends[::-1] in links[q] for q in found if q != p for ends in links[p])
         ]
 
-    with trial({"type": engine}, library, rounds=10**6) as tried, ThreadPoolExecutor(1) as aside:
-        outcome = aside.submit(cold, tried)
-        until(lambda: len(list(tried.folder.glob(".staging/*/*/meet/[01]"))) == 2)
+    with (
+        cell_runner({"type": engine}, library, rounds=10**6) as runner,
+        ThreadPoolExecutor(1) as aside,
+    ):
+        outcome = aside.submit(cold, runner)
+        until(lambda: len(list(runner.folder.glob(".staging/*/*/meet/[01]"))) == 2)
         victim = until(ranks)[0]
         # LightGBM listens everywhere while its ranks connect, and no longer.
         time.sleep(1)
@@ -206,24 +208,33 @@ def test_an_engine_listens_only_on_loopback_and_fails_when_a_rank_is_killed(ours
 
 
 def test_more_workers_than_slots_is_a_message():
-    with trial({"type": "spark", "master": "local[2]", "deadline": 3000}, workers=4) as tried:
-        assert "4 workers need 4 task slots, and local[2] has 2" in cold(tried).reason
+    with cell_runner(
+        {"type": "spark", "master": "local[2]", "deadline": 3000}, workers=4
+    ) as runner:
+        assert "4 workers need 4 task slots, and local[2] has 2" in cold(runner).reason
 
 
 @pytest.mark.parametrize("library", ["lightgbm", pytest.param("xgboost", marks=slow)])
 def test_two_jobs_at_once_do_not_race_for_a_port(library):
-    def sample(tried):
-        return [cold(tried).reason, *(tried.take_warm(round).round for round in range(3))]
+    def sample(runner):
+        runner.cold()
+        for round in range(3):
+            runner.warm(round)
+        return [runner.cell.reason, *(each.round for each in runner.cell.samples)]
 
     beam = {"type": "beam"}
-    with trial(beam, library) as one, trial(beam, library) as two, ThreadPoolExecutor(2) as both:
+    with (
+        cell_runner(beam, library) as one,
+        cell_runner(beam, library) as two,
+        ThreadPoolExecutor(2) as both,
+    ):
         assert list(both.map(sample, [one, two])) == [[None, 0, 1, 2]] * 2
 
 
 def fake_java(folder, release):
     (program := folder / "bin" / "java").parent.mkdir(parents=True)
-    said = f"java.home = {folder}\njava.specification.version = {release}"
-    program.write_text(f"#!/bin/sh\necho '{said}' >&2\n")
+    output = f"java.home = {folder}\njava.specification.version = {release}"
+    program.write_text(f"#!/bin/sh\necho '{output}' >&2\n")
     program.chmod(0o755)
     return folder
 
@@ -269,8 +280,8 @@ def test_the_shipped_code_is_enough_for_a_worker_without_boostbench():
 
 def test_a_version_mismatch_is_reported():
     here = provenance.versions()["lightgbm"]
-    with trial(faulty("Outdated")) as tried:
-        assert cold(tried).caveats == [f"Workers have lightgbm 0.1, and the driver {here}."]
+    with cell_runner(faulty("Outdated")) as runner:
+        assert cold(runner).caveats == [f"Workers have lightgbm 0.1, and the driver {here}."]
 
 
 @pytest.mark.parametrize(
@@ -286,19 +297,19 @@ def test_a_version_mismatch_is_reported():
     ],
 )
 def test_settings_that_would_run_something_else_are_refused(engine, message):
-    with pytest.raises(InputError, match=message), trial(engine):
+    with pytest.raises(InputError, match=message), cell_runner(engine):
         pass
 
 
 def test_a_runner_that_cannot_start_is_not_replaced(tmp_path):
     Path("prism").write_text("#!/bin/sh\nexit 1\n")
     options = {"prism_location": str(tmp_path / "prism")}
-    with trial({"type": "beam", "runner": "PrismRunner", "options": options}) as tried:
-        assert (cold(tried).status, tried.cell.cold) == ("unavailable", None)
-    assert "PrismRunner did not start" in tried.cell.reason
+    with cell_runner({"type": "beam", "runner": "PrismRunner", "options": options}) as runner:
+        assert (cold(runner).status, runner.cell.cold) == ("unavailable", None)
+    assert "PrismRunner did not start" in runner.cell.reason
 
 
-def test_doctor_says_what_is_sound_and_how_to_mend_the_rest(monkeypatch):
+def test_doctor_says_what_works_and_how_to_fix_the_rest(monkeypatch):
     Path("a file").touch()
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -320,4 +331,4 @@ def test_doctor_says_what_is_sound_and_how_to_mend_the_rest(monkeypatch):
     ]
     assert f"Spark's master does not answer at {address}" in faults["lightgbm on far"]
     assert any(line.startswith("ok    lightgbm on local") for line in lines)
-    assert (done.returncode, last, "hunter2" in done.stdout) == (1, "4 to mend.", False)
+    assert (done.returncode, last, "hunter2" in done.stdout) == (1, "4 problems found.", False)
