@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from boostbench.base import cache
-from boostbench.datasets.builtin.names import NAMES
 from boostbench.datasets.builtin.public import DOWNLOADS, with_download
+from boostbench.datasets.builtin_names import NAMES
 from boostbench.datasets.prepared.schema import Part, PartName, Prepared
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.download import check_sha256, download

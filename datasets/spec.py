@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from boostbench.base.config import StrictModel, as_list
 from boostbench.datasets import limits
-from boostbench.datasets.builtin.names import NAMES
+from boostbench.datasets.builtin_names import NAMES
 from boostbench.datasets.tasks import TASKS, TaskName
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]

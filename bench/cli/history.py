@@ -31,14 +31,14 @@ def history(
         import ruptures  # noqa: F401
         from rich.console import Console
 
-        from boostbench.reports.analysis.history import choose, follow
+        from boostbench.reports.analysis.history import build_series, select_runs
         from boostbench.reports.pages import history as history_page
         from boostbench.reports.render import console, files
 
         gc.freeze()  # so that the garbage collector does not scan those modules repeatedly
-    runs, note = choose(stored.result(), suite, branch)
+    runs, note = select_runs(stored.result(), suite, branch)
     runs = runs[-(last or 0) :]
-    cells = follow(runs)
+    cells = build_series(runs)
     document = history_page.page(runs, cells, note)
     files.save(document, out, "history")
     files.store({"history.csv": history_page.as_csv(cells)}, out)

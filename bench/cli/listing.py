@@ -7,7 +7,7 @@ from boostbench.suite.builtin import SUITES, summary
 
 def listing() -> None:
     """Show the built-in suites, datasets, engines and common parameters."""
-    from boostbench.datasets.builtin.names import NAMES
+    from boostbench.datasets.builtin_names import NAMES
 
     sections = {
         "Suites": {name: summary(name) for name in SUITES},

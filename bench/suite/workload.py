@@ -115,7 +115,9 @@ def settled(spec: Workload) -> Workload:
         spec = spec.model_copy(update={"split": spec.split.model_copy(update={"valid": valid})})
     # Small counts look like classes, so a regression objective decides the task.
     objectives = [spec.params.get("objective"), *spec.grid.get("objective", [])]
-    objectives += [params.main_names(lib, spec.native(lib)).get("objective") for lib in LIBRARIES]
+    objectives += [
+        params.resolve_aliases(lib, spec.native(lib)).get("objective") for lib in LIBRARIES
+    ]
     if spec.task is None and any(map(params.is_regression, objectives)):
         return spec.model_copy(update={"task": "regression"})
     return spec
@@ -154,14 +156,14 @@ def _check_weights(data: Prepared, spec: Workload) -> None:
 def recipes(spec: Workload, data: Prepared, library: str) -> list[TrainParams]:
     native = spec.native(library)
     found = [
-        params.recipe(
+        params.translate(
             library,
             data,
             spec.params,
             native,
             point=point,
             name=name,
-            as_it_is=isinstance(getattr(spec, library), str),
+            from_file=isinstance(getattr(spec, library), str),
             metric=spec.metric or metrics.usual(data.task)[0].name,
         )
         for name, point in spec.points().items()

@@ -19,7 +19,7 @@ from pyarrow import fs
 
 from boostbench.base import cache
 from boostbench.base.redact import redacted, without_secrets
-from boostbench.datasets.builtin.names import NAMES
+from boostbench.datasets.builtin_names import NAMES
 from boostbench.datasets.storage.lake_tables import refuse_lake_tables
 from boostbench.datasets.storage.source import prefetch
 from boostbench.errors import InputError, suggest

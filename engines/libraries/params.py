@@ -36,7 +36,7 @@ def check_common(params: Params) -> None:
             raise InputError(f'"{name}" must be at least {row.least:g}{most}, not {value}.')
 
 
-def main_names(library: str, native: Params, in_table: bool = False) -> Params:
+def resolve_aliases(library: str, native: Params, in_table: bool = False) -> Params:
     """Resolve the aliases in a library's own parameters, and refuse what no engine supports."""
     schema = SCHEMAS[library]
     aliases = schema.aliases() if native else {}
@@ -56,7 +56,7 @@ def main_names(library: str, native: Params, in_table: bool = False) -> Params:
     return {name: value for name, value in params.items() if name not in schema.ignored}
 
 
-def recipe(
+def translate(
     library: str,
     data: Prepared,
     common: Params,
@@ -64,19 +64,19 @@ def recipe(
     *,
     point: Params,
     name: str | None,
-    as_it_is: bool,
+    from_file: bool,
     metric: str,
 ) -> TrainParams:
     """Translate. The library's own names win over the common ones, and a grid's point over both.
 
-    With `as_it_is`, for a parameter file, what is not given keeps the library's default.
+    With `from_file`, for a parameter file, what is not given keeps the library's default.
     """
     schema = SCHEMAS[library]
-    own = main_names(library, native, in_table=not as_it_is)
+    own = resolve_aliases(library, native, in_table=not from_file)
     given = _translate(schema, common, data) | own | _translate(schema, point, data)
     common = common | point
     one_model = not data.groups and name is None
-    params = _defaults(schema, data, given, common, one_model, as_it_is) | given
+    params = _defaults(schema, data, given, common, one_model, from_file) | given
     params["objective"] = _objective(schema, data, params.get("objective"))
     _set_num_class(params, data)
     if data.weighted:
@@ -85,9 +85,9 @@ def recipe(
     for what, count in (("rounds", rounds), ("rows to make bins from", sample)):
         if type(count) is not int or count < 1:
             raise InputError(f"the number of {what} must be a whole number above 0, not {count!r}.")
-    patience = _early_stopping(schema, params, data, metric, as_it_is)
+    patience = _early_stopping(schema, params, data, metric, from_file)
     _index_constraints(params, data)
-    params = schema.fixed | schema.finish(params, common, data, as_it_is) | params
+    params = schema.fixed | schema.finish(params, common, data, from_file) | params
     _drop_unused(schema, params, given, common, data, metric)
     return TrainParams(
         name=name, params=params, rounds=rounds, early_stopping=patience, bin_sample=sample

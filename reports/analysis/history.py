@@ -98,7 +98,7 @@ class Series:
     steps: list[Step]
 
 
-def choose(runs: list[Run], suite: str | None, branch: str | None) -> tuple[list[Run], str]:
+def select_runs(runs: list[Run], suite: str | None, branch: str | None) -> tuple[list[Run], str]:
     """Keep the runs of one branch, since a mix would show steps that no commit made.
 
     Also return a sentence on what was left out.
@@ -118,7 +118,7 @@ def choose(runs: list[Run], suite: str | None, branch: str | None) -> tuple[list
     return [run for run in runs if (run.branch or NO_BRANCH) == branch], note if others else ""
 
 
-def follow(runs: Sequence[Run]) -> list[Series]:
+def build_series(runs: Sequence[Run]) -> list[Series]:
     """Return a series for each cell of the runs, which come oldest first."""
     cells = defaultdict(list)
     for run in runs:

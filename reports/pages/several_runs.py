@@ -7,7 +7,7 @@ from pathlib import Path
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.matching import CrossRunParity, Run, same_data
 from boostbench.reports.analysis.ranking import grouped, workload_of
-from boostbench.reports.components import charts, findings, table_values
+from boostbench.reports.components import charts, conclusions, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells, omitted_note, table
 from boostbench.reports.pages.table import as_csv, records
 from boostbench.reports.render import files, numbers
@@ -196,5 +196,7 @@ def _own(run: Run) -> list[Block]:
     cells = RunCells(run.results)
     sections = filter(None, (failures.section(cells), reproduce.section(cells)))
     folded = [Details(title.text, rest) for title, *rest in sections if isinstance(title, Heading)]
-    callout = overview.callout(findings.findings(run.results), findings.limits(run.results))
+    callout = overview.callout(
+        conclusions.findings(run.results), conclusions.limitations(run.results)
+    )
     return [Heading(f"{run.name.capitalize()} on its own"), callout, *folded]

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import ComparisonGroup, comparison_groups
-from boostbench.reports.components import findings, speed_sentences, table_values
+from boostbench.reports.components import conclusions, speed_sentences, table_values
 from boostbench.reports.render import numbers
 from boostbench.reports.render.console import render
 from boostbench.reports.render.document import Block, Document, Paragraph, Table, Value, muted
@@ -23,8 +23,12 @@ def summary(results: Results) -> list[Block]:
     return [
         *blocks,
         *([Paragraph("")] if len(groups) > 1 else []),
-        *(Paragraph(sentence) for sentence in findings.findings(results) if sentence not in shown),
-        *map(muted, findings.limits(results)),
+        *(
+            Paragraph(sentence)
+            for sentence in conclusions.findings(results)
+            if sentence not in shown
+        ),
+        *map(muted, conclusions.limitations(results)),
     ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking
-from boostbench.reports.components import findings, speed_sentences, table_values
+from boostbench.reports.components import conclusions, speed_sentences, table_values
 from boostbench.reports.components.run_cells import RunCells, table
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import Block, Bullets, Callout, Paragraph, Row, Value, muted
@@ -17,7 +17,7 @@ def section(run: RunCells) -> list[Block]:
     rows = [_row(run, group) for group in run.groups]
     return [
         muted(origin(run.results)),
-        callout(findings.findings(run.results), findings.limits(run.results)),
+        callout(conclusions.findings(run.results), conclusions.limitations(run.results)),
         *(table(rows, f"Each of the {len(rows):,} comparisons") if compared else []),
         muted(_legend(run)),
     ]

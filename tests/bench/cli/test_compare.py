@@ -34,7 +34,7 @@ def test_the_terminal_leads_with_the_verdict():
     same, slow = compare("base", "base/results.json"), compare("base", "slow")
     assert (same.exit_code, slow.exit_code) == (0, 1)
     assert same.output.splitlines()[1] == "No measurable change in 1 cell."
-    assert "could have shown a slowdown of" in same.output
+    assert "smallest detectable slowdown is" in same.output
     assert slow.output.splitlines()[1] == "Worse: time in 1 cell."
 
 
@@ -69,7 +69,7 @@ def test_times_can_be_shown_without_gating():
     [
         (["base", "absent"], "no such folder"),
         (["base", "slow", "--only", "qualty"], 'Did you mean "quality"'),
-        (["broken.json", "slow"], "no results file"),
+        (["broken.json", "slow"], "not a results file"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

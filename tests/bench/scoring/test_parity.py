@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostbench.reports.components import findings
+from boostbench.reports.components import conclusions
 from boostbench.reports.results import Noise, Results, WorkloadRecord
 from boostbench.scoring.model_checks import Evidence
 from boostbench.scoring.parity import Distance, Outcome, Rule
@@ -156,7 +156,7 @@ def test_each_verdict_from_a_real_engine():
     assert "(1999,), and (2000,) was expected" in cells["forgetful"].reason
 
     def sentence(engine):
-        [said] = findings.sameness(Results(cells=[cells["local"], cells[engine]]))
+        [said] = conclusions.parity_sentences(Results(cells=[cells["local"], cells[engine]]))
         return said
 
     assert sentence("hidden").startswith("The models were not all checked.")

@@ -6,7 +6,7 @@ import pytest
 
 from boostbench.cli.history import history
 from boostbench.errors import NotFound
-from boostbench.reports.analysis.history import follow
+from boostbench.reports.analysis.history import build_series
 from boostbench.tracking import fields, history_tags
 from boostbench.tracking.log import log
 from tests.bench.tracking.stored import record
@@ -50,7 +50,7 @@ def test_a_thousand_runs_show_the_planted_step_and_no_other(store):
         tags |= {fields.KIND: "suite", fields.COMMIT: str(hour)}
         store.client.create_run(store.experiment.experiment_id, 1 + hour, tags)
 
-    found = [(s.key[3], step) for s in follow(history_tags.stored()) for step in s.steps]
+    found = [(s.key[3], step) for s in build_series(history_tags.stored()) for step in s.steps]
     assert [(name, s.last.run.commit, s.first.run.commit) for name, s in found] == [
         ("spark", "639", "640")
     ]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from boostbench.errors import InputError
 from boostbench.reports.analysis import changepoints
-from boostbench.reports.analysis.history import Reading, Run, choose, follow
+from boostbench.reports.analysis.history import Reading, Run, build_series, select_runs
 from boostbench.reports.pages import history
 from boostbench.reports.render import html, markdown
 
@@ -28,7 +28,7 @@ def run(n, seconds=3.0, score=0.77, **changes):
 
 
 def found(runs):
-    (series,) = follow(runs)
+    (series,) = build_series(runs)
     return [
         (s.what, int(s.last.run.commit), int(s.first.run.commit), s.worse) for s in series.steps
     ]
@@ -107,20 +107,20 @@ def test_another_or_a_slower_machine_is_no_step():
 
 def test_branches_are_not_mixed():
     runs = [run(0), run(1), run(2, branch="try"), run(3, suite="quick")]
-    assert choose(runs, "suites/flights.toml", None) == (
+    assert select_runs(runs, "suites/flights.toml", None) == (
         runs[:2],
         'This is branch "main". With --branch, see "try".',
     )
-    assert choose(runs, None, "try")[0] == [runs[2]]
+    assert select_runs(runs, None, "try")[0] == [runs[2]]
     with pytest.raises(InputError, match='Did you mean "quick"'):
-        choose(runs, "quik", None)
+        select_runs(runs, "quik", None)
 
 
 def test_the_page_names_the_commits_and_what_else_changed():
     key = ("<script>|=1", *KEY[1:])
     runs = [run(n, 3, key=key, versions={"xgboost": "3.1"}) for n in range(8)]
     runs += [run(n, 4.5, 0.76, key=key, versions={"xgboost": "3.2"}) for n in range(8, 14)]
-    page = history.page(runs, follow(runs))
+    page = history.page(runs, build_series(runs))
     text = markdown.render(page).replace("\\", "")
     for part in "0000007..0000008", "1.50× slower", "AUC worse", "xgboost 3.1 to 3.2", "↑ 4.50 s":
         assert part in text

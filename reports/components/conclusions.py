@@ -41,7 +41,7 @@ def findings(results: Results) -> list[str]:
         *(speed_sentences.sentences(groups) or _single_cell(groups)),
         *scaling.sentences(groups),
         *speed_sentences.from_cold(groups),
-        *sameness(results),
+        *parity_sentences(results),
         *_unfinished(results.cells),
     ]
 
@@ -59,7 +59,7 @@ def _single_cell(groups: Sequence[ComparisonGroup]) -> list[str]:
     return [f"{cell.library} on {cell.engine} {took}{quality}.", nothing]
 
 
-def sameness(results: Results) -> list[str]:
+def parity_sentences(results: Results) -> list[str]:
     """Say whether the engines trained the same models."""
     reference = results.reference
     cells = [c for c in results.cells if c.status == "ok" and c.engine != reference]
@@ -109,7 +109,7 @@ def _unfinished(cells: Sequence[Cell]) -> list[str]:
     return [f"Of {numbers.count(len(cells), 'cell')}, {numbers.listing(parts)}."] if parts else []
 
 
-def limits(results: Results) -> list[str]:
+def limitations(results: Results) -> list[str]:
     """What a reader must not conclude."""
     ran = [cell for cell in results.cells if ratios.timed(cell)]
     groups = comparison_groups(results)
