@@ -1,4 +1,4 @@
-"""Print the ratios of docs/speed.md from a run: python benchmarks/ratios.py RESULTS"""
+"""Print the ratios of docs/figures.md from a run: python benchmarks/ratios.py RESULTS"""
 
 import sys
 

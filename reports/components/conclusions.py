@@ -32,7 +32,7 @@ STATUSES = {
 }
 
 
-def findings(results: Results) -> list[str]:
+def summary(results: Results) -> list[str]:
     """The sentences that open a report, the most important first."""
     groups = comparison_groups(results)
     if not any(cell.status == "ok" for cell in results.cells):

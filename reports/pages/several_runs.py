@@ -197,6 +197,6 @@ def _own(run: Run) -> list[Block]:
     sections = filter(None, (failures.section(cells), reproduce.section(cells)))
     folded = [Details(title.text, rest) for title, *rest in sections if isinstance(title, Heading)]
     callout = overview.callout(
-        conclusions.findings(run.results), conclusions.limitations(run.results)
+        conclusions.summary(run.results), conclusions.limitations(run.results)
     )
     return [Heading(f"{run.name.capitalize()} on its own"), callout, *folded]

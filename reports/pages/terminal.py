@@ -25,7 +25,7 @@ def summary(results: Results) -> list[Block]:
         *([Paragraph("")] if len(groups) > 1 else []),
         *(
             Paragraph(sentence)
-            for sentence in conclusions.findings(results)
+            for sentence in conclusions.summary(results)
             if sentence not in shown
         ),
         *map(muted, conclusions.limitations(results)),

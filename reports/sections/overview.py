@@ -17,7 +17,7 @@ def section(run: RunCells) -> list[Block]:
     rows = [_row(run, group) for group in run.groups]
     return [
         muted(origin(run.results)),
-        callout(conclusions.findings(run.results), conclusions.limitations(run.results)),
+        callout(conclusions.summary(run.results), conclusions.limitations(run.results)),
         *(table(rows, f"Each of the {len(rows):,} comparisons") if compared else []),
         muted(_legend(run)),
     ]

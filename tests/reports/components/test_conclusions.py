@@ -21,12 +21,12 @@ def about(seconds, order=1):
 
 def summary(*cells, **fields):
     made = results(*cells, **fields)
-    return " ".join([*conclusions.findings(made), *conclusions.limitations(made)])
+    return " ".join([*conclusions.summary(made), *conclusions.limitations(made)])
 
 
 def test_a_clear_winner():
     made = results(cell("local", about(2)), cell("beam", about(6)), cell("spark", about(3, -1)))
-    assert conclusions.findings(made) == [
+    assert conclusions.summary(made) == [
         "On warm runs of the fast paths, spark is 2.00× (1.90–2.10) faster than beam.",
         "Distributing does not pay at this size: the plain library is fastest, "
         "by 1.50× (1.43–1.58).",
@@ -56,7 +56,7 @@ def test_a_fast_but_different_model_does_not_win():
 
 def test_every_cell_failed():
     made = results(failed("local"), failed("beam"), failed("spark", "timeout"))
-    assert conclusions.findings(made) == [
+    assert conclusions.summary(made) == [
         "No cell finished, so there is nothing to rank.",
         "Of 3 cells, 2 failed (local and beam) and 1 timed out (spark).",
     ]
@@ -109,7 +109,7 @@ def test_comparisons_are_counted():
         for name, beam in {"a": about(4), "b": about(6), "c": about(1), "d": about(2, -1)}.items()
         for engine, times in (("beam", beam), ("spark", about(2)))
     ]
-    assert conclusions.findings(results(*cells))[0] == (
+    assert conclusions.summary(results(*cells))[0] == (
         "On warm runs of the fast paths, spark is faster than beam in 2 of 4 comparisons, by 2.00× "
         "to 3.00×; beam is faster than spark in 1, by 2.00×; there is no measurable difference "
         "between beam and spark in 1."
@@ -193,7 +193,7 @@ def test_time_splits_into_overhead_and_cost_for_each_row():
     assert (spark.line.fixed, spark.line.per_row) == pytest.approx((2.1, 5e-6))
     assert (spark.wins_from, spark.crossing) == (1_000_000, pytest.approx(400_000))
     sentence = "Of the sizes measured, spark beats the plain library from 1,000,000 rows up."
-    assert sentence in conclusions.findings(made)
+    assert sentence in conclusions.summary(made)
 
 
 def test_a_crossing_beyond_the_sizes_measured_is_not_claimed():
@@ -259,6 +259,6 @@ def test_a_users_engine_is_ranked_with_the_others(seconds, expected):
 def test_engines_are_described_and_grouped_by_their_info_and_not_by_name():
     ray = cell("ray", about(2), engine_info=EngineInfo(role="fast", description="on Ray"))
     made = results(ray, cell("spark", about(4)), cell("beam", about(5), kind="class"))
-    assert conclusions.findings(made)[0].startswith("On warm runs of the fast paths, ray is 2.00×")
+    assert conclusions.summary(made)[0].startswith("On warm runs of the fast paths, ray is 2.00×")
     legend = overview.section(RunCells(made))[-1].text
     assert legend.startswith("ray is on Ray; spark is the fast path on Apache Spark. ")

@@ -1,4 +1,4 @@
-"""The figures that docs/compare.md gives, from fewer replays."""
+"""The figures that docs/figures.md gives, from fewer replays."""
 
 import runpy
 from pathlib import Path
