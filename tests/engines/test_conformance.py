@@ -44,7 +44,7 @@ class TestBeamRows(BuiltIn):
     engine = {"type": "beam-rows"}
 
     def test_the_one_training_worker_may_use_all_the_cores(self, bench, awkward):
-        process = bench._samplers["tested"]._process._process
+        process = bench._timers["tested"]._process._process
         assert psutil.Process(process.pid).environ()["OMP_NUM_THREADS"] == str(self.workers)
 
 
