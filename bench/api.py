@@ -14,7 +14,7 @@ from boostbench.errors import InputError, suggest
 from boostbench.measure.run import run_suite
 from boostbench.reports.results import Results
 from boostbench.suite import schema
-from boostbench.suite.workload import prepared, recipes
+from boostbench.suite.workload import prepare_data, recipes
 
 
 def run(
@@ -89,7 +89,7 @@ def training_job(
     if spec.group_by or spec.grid:
         raise InputError("A training job is one model, so it takes no `group_by` or `grid`.")
     location = str(staging) if "://" in str(staging) else str(Path(staging).absolute())
-    table = prepared(spec)
+    table = prepare_data(spec)
     params = recipes(spec, table, library)
     shared = upload_dataset(table, location, f"data/{table.fingerprint}")
     # Stored with the model, not the rows: tables with other levels can have the same fingerprint.

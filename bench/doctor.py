@@ -33,11 +33,11 @@ _OPENMP = "brew install libomp" if sys.platform == "darwin" else "apt install li
 @dataclass(frozen=True)
 class Finding:
     subject: str
-    sound: bool
+    ok: bool
     text: str
 
 
-def examine(suite: Suite, timeout: float) -> Iterator[Finding]:
+def run_checks(suite: Suite, timeout: float) -> Iterator[Finding]:
     """A suite gives the engines and libraries. Its data is not read."""
     mask = Redactor(suite.table())
     for subject, check, remedy in _checks(suite, timeout):

@@ -16,15 +16,15 @@ def doctor(
     timeout: Annotated[float, Option(metavar="SECONDS", min=1, help="For each tiny job.")] = 900,
 ) -> None:
     """Check Java, jars, versions, staging, MLflow and each engine, and say what to fix."""
-    from boostbench.doctor import examine
+    from boostbench.doctor import run_checks
     from boostbench.suite import schema
 
     given = lists(engines=engines, libraries=libraries)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     faults = 0
-    for finding in examine(schema.load(suite, **given), timeout):
-        label = "ok" if finding.sound else "FAULT"
+    for finding in run_checks(schema.load(suite, **given), timeout):
+        label = "ok" if finding.ok else "FAULT"
         print(f"{label:<6}{finding.subject}: {finding.text}", flush=True)
-        faults += not finding.sound
+        faults += not finding.ok
     print(f"{faults or 'No'} problem{'' if faults == 1 else 's'} found.")
     raise typer.Exit(int(faults > 0))

@@ -18,7 +18,7 @@ from boostbench.measure.calibration import probe
 from boostbench.measure.refits import ParityReference, RefitError
 from boostbench.process.client import CellError, Environment
 from boostbench.process.timer import SampleTimer, TimedSample
-from boostbench.reports.results import BEST_POINT, Cell, Rank, RowCounts, Sample
+from boostbench.reports.results import BEST_POINT, Cell, Rank, RowCounts
 from boostbench.scoring import scorer as scoring
 from boostbench.scoring.curves import curves
 from boostbench.scoring.metrics import Array
@@ -46,14 +46,14 @@ class CellRunner:
         """Runners that are given the same `timers` share one process for each engine."""
         self.cell, self.work, self.folder = cell, work, folder
         self._settings, self._always_cold = suite.settings(cell.engine), suite.cold
-        self._mask = Redactor(suite.table(), [feature.name for feature in work.data.features])
+        self._redact = Redactor(suite.table(), [feature.name for feature in work.data.features])
         self._stem = artifacts.stem(*cell.key)
         self._log = f"logs/{self._stem}.log"
         own = Environment(paths=(suite.folder, Path.cwd()) if self._settings.class_ else ())
         timer = SampleTimer(
-            self._settings, environment or own, suite.timeout, folder / self._log, self._mask
+            self._settings, environment or own, suite.timeout, folder / self._log, self._redact
         )
-        self.sampler = timer if timers is None else timers.setdefault(cell.engine, timer)
+        self._timer = timer if timers is None else timers.setdefault(cell.engine, timer)
         self._digest: bytes | None = None
         self._as_reference = ParityReference(
             cell, work, folder, folder / STAGING, self._fit_untimed
@@ -76,11 +76,11 @@ class CellRunner:
 
     @property
     def alive(self) -> bool:
-        return self.sampler.alive
+        return self._timer.alive
 
     def start(self) -> None:
         """Start a new engine process ahead of `cold`."""
-        with self.guarded():
+        with self._guarded():
             self._start()
 
     def cold(self, paired: bool = False) -> None:
@@ -88,12 +88,12 @@ class CellRunner:
 
         A `paired` run starts many processes, and records the peak memory of each.
         """
-        with self.guarded():
+        with self._guarded():
             if not self.alive:
                 self._start()
-            with self.sampler.take(self._uploaded_job(), self.work.scorer, watch=True) as taken:
+            with self._timer.take(self._uploaded_job(), self.work.scorer, watch=True) as taken:
                 if self.cell.cold is None:
-                    self.sampler.keep()
+                    self._timer.save_extras()
                     self._record(taken)
                     self.cell.cold, self.cell.peak_memory = taken.sample, taken.peak_memory
             if paired and taken.peak_memory:
@@ -101,9 +101,9 @@ class CellRunner:
 
     def warm_up(self) -> None:
         """Start a new process, and take a sample that is not recorded."""
-        with self.guarded():
+        with self._guarded():
             self._start()
-            with self.sampler.take(self._job, self.work.scorer):
+            with self._timer.take(self._job, self.work.scorer):
                 pass
 
     def join_batch(self, number: int) -> None:
@@ -115,11 +115,11 @@ class CellRunner:
             self.warm_up()
         if not self.pending:
             return
-        with self.guarded():
+        with self._guarded():
             if self._always_cold:
                 self._start()
             machine = probe()
-            with self.sampler.take(self._job, self.work.scorer) as taken:
+            with self._timer.take(self._job, self.work.scorer) as taken:
                 sample = taken.sample.model_copy(update={"round": round, "probe": machine})
             self.cell.samples.append(sample)
             changed = self._digest not in (None, _digest(taken.prediction))
@@ -131,7 +131,7 @@ class CellRunner:
         if self.cell.reason or not (self.cell.predictions and reference.cell.predictions):
             return
         stay_alive = reference.alive
-        with self.guarded():
+        with self._guarded():
             try:
                 self.cell.parity = reference._as_reference.judge(self.cell, self.folder)
             except RefitError:
@@ -148,19 +148,12 @@ class CellRunner:
 
     def close(self) -> None:
         if self.alive:
-            self.sampler.close()
+            self._timer.close()
             with suppress(OSError):
                 Staging(self._job.staging).clear()
 
-    take_cold = take_first = cold
-    judge = check_parity
-
-    def take_warm(self, round: int) -> Sample:
-        self.warm(round)
-        return self.cell.samples[-1]
-
     @contextmanager
-    def guarded(self) -> Iterator[None]:
+    def _guarded(self) -> Iterator[None]:
         try:
             yield
         except (CellError, scoring.BadPredictions, OSError) as error:
@@ -168,13 +161,13 @@ class CellRunner:
                 self.cell.status = error.status
             else:
                 self.cell.status = "timeout" if isinstance(error, TimeoutError) else "failed"
-            self.cell.reason = self._mask(str(error))[:LONGEST_REASON]
+            self.cell.reason = self._redact(str(error))[:LONGEST_REASON]
             self.close()
 
     def _start(self) -> None:
         self.close()
         self.cell.log = self._log
-        seconds = self.sampler.start(self._uploaded_job())
+        seconds = self._timer.start(self._uploaded_job())
         if self.cell.cold is None:
             self.cell.startup = seconds
 
@@ -188,11 +181,11 @@ class CellRunner:
         if self._settings.staging:
             data = upload_dataset(data, self._job.staging, uuid.uuid4().hex)
         job = self._job.model_copy(update={"data": data, "recipes": recipes})
-        with self.sampler.take(job, scorer) as taken:
+        with self._timer.take(job, scorer) as taken:
             yield taken
 
     def _record(self, taken: TimedSample) -> None:
-        cell, job, report, scorer = self.cell, taken.job, taken.account, self.work.scorer
+        cell, job, report, scorer = self.cell, taken.job, taken.report, self.work.scorer
         self._digest = _digest(taken.prediction)
         # Most cells of a workload have the same models, so the slow scores are computed once.
         fitted = cell.library, self._digest, sum(report.trees.values())
@@ -205,11 +198,11 @@ class CellRunner:
         scored = (unit.number for unit in job.units() if unit.recipe.name == score.point)
         cell.trees = sum(report.trees.get(n, 0) for n in scored) if report.trees else None
         cell.params = report.params or cell.params
-        cell.setup = {key: self._mask(value) for key, value in report.setup.items()}
+        cell.setup = {key: self._redact(value) for key, value in report.setup.items()}
         if score.point is not None:
             cell.setup[BEST_POINT] = score.point
         cell.ranks = [Rank(**rank.model_dump()) for rank in report.ranks]
-        cell.caveats = [*map(self._mask, report.caveats), *self._version_mismatches()]
+        cell.caveats = [*map(self._redact, report.caveats), *self._version_mismatches()]
         if same:
             cell.models = same.models
         elif job.many:
@@ -240,7 +233,7 @@ class CellRunner:
             return scorer.score(taken.prediction).point
 
     def _version_mismatches(self) -> list[str]:
-        driver = self.sampler.versions
+        driver = self._timer.versions
         workers = {pair for rank in self.cell.ranks for pair in rank.versions.items()}
         return [
             f"Workers have {name} {version}, and the driver {driver[name]}."

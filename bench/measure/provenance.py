@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from boostbench.base.system import cores, output, versions  # noqa: F401
+from boostbench.base.system import cores, output
 from boostbench.reports.results import Git, Hardware
 
 

@@ -35,7 +35,7 @@ class TimedSample:
 
     job: Job
     sample: Sample
-    account: FitReport
+    report: FitReport
     prediction: Array
     peak_memory: int | None
 
@@ -139,7 +139,7 @@ class SampleTimer:
         yield TimedSample(job, sample, report, prediction, peak)
         Staging(job.staging).clear()
 
-    def keep(self) -> None:
+    def save_extras(self) -> None:
         """Have the engine write to staging what it holds of the last fit only in memory."""
         self._call("keep")
 

@@ -38,7 +38,9 @@ def bind_session(
                 raise InputError("A DataFrame on a cluster needs `staging`, a shared location.")
             session.ship_code(spark)
             place = _with_session(name, Settings(type="spark"), given).staging
-            data = stack.enter_context(prepare.prepared(frame, workload.settled(spec), place))
+            data = stack.enter_context(
+                prepare.prepare_dataframe(frame, workload.with_implied_settings(spec), place)
+            )
             workloads = {name: spec.model_copy(update={"data": "a Spark DataFrame"})}
             suite = suite.model_copy(update={"workloads": workloads, "prepared": {name: data}})
         yield suite

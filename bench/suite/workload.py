@@ -90,7 +90,7 @@ def prepare_workload(suite: Suite, name: str, size: int | None) -> PreparedWorkl
     """Prepare a workload, and find whatever is wrong with it before an engine starts."""
     spec = suite.workloads[name]
     try:
-        data = suite.prepared.get(name) or prepared(spec, size)
+        data = suite.prepared.get(name) or prepare_data(spec, size)
         if "test" not in data.parts or not data.parts["test"].rows:
             raise InputError("the split leaves no test rows to score.")
         _check_weights(data, spec)
@@ -103,11 +103,11 @@ def prepare_workload(suite: Suite, name: str, size: int | None) -> PreparedWorkl
         raise InputError(Redactor({"workloads": suite.table()["workloads"]})(message)) from None
 
 
-def prepared(spec: Workload, size: int | None = None) -> Prepared:
-    return prepare(settled(spec), size)
+def prepare_data(spec: Workload, size: int | None = None) -> Prepared:
+    return prepare(with_implied_settings(spec), size)
 
 
-def settled(spec: Workload) -> Workload:
+def with_implied_settings(spec: Workload) -> Workload:
     """Fill in what the parameters imply for the data."""
     if _lacks_validation(spec):
         # Test rows are drawn first, so they stay the same.

@@ -21,7 +21,7 @@ def supported_versions() -> tuple[str, ...]:
     return ("11", "17") if version("pyspark").startswith("3.") else ("17", "21")
 
 
-def provide() -> Path:
+def ensure_jdk() -> Path:
     """Point JAVA_HOME at a JDK that fits, and return it."""
     named = os.environ.get("JAVA_HOME")
     candidates = [named and shutil.which("java", path=f"{named}/bin"), shutil.which("java")]
@@ -32,7 +32,7 @@ def provide() -> Path:
 
 
 def describe() -> str:
-    named, home = os.environ.get("JAVA_HOME"), provide()
+    named, home = os.environ.get("JAVA_HOME"), ensure_jdk()
     if named and Path(named).resolve() != home.resolve():
         return f"{home}, since JAVA_HOME ({named}) does not fit this Spark"
     return str(home)

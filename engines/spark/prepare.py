@@ -40,7 +40,7 @@ NAME = "the DataFrame"
 
 
 @contextmanager
-def prepared(frame: Any, spec: DataSpec, staging: str | None) -> Iterator[Prepared]:
+def prepare_dataframe(frame: Any, spec: DataSpec, staging: str | None) -> Iterator[Prepared]:
     """The files exist until the context exits. Without `staging`, they are on this machine."""
     split = spec.split
     if spec.group_by or split.latest or split.last or split.by or split.file or split.valid_file:

@@ -31,7 +31,7 @@ STANDALONE_SECONDS = 15
 
 def install(settings: Settings) -> None:
     if not settings.uses_user_session and not _uses_connect(settings):
-        java.provide()
+        java.ensure_jdk()
 
 
 def start(settings: Settings, job: Job, extra: Mapping[str, Scalar] = {}) -> SparkSession:

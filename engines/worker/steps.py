@@ -166,7 +166,7 @@ def run_step(step: WorkerStep, job: Job, rank: int) -> None:
         return
     stats = WorkerStats()
     try:
-        with usage.measured() as used:
+        with usage.measure() as used:
             step(job, rank, stats)
     except Exception as error:
         # Only the first: a repeated attempt fails because of it.

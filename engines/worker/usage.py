@@ -23,7 +23,7 @@ _running: list[Usage] = []
 
 
 @contextmanager
-def measured() -> Iterator[Usage]:
+def measure() -> Iterator[Usage]:
     _running.append(usage := Usage())
     for each in list(_running):
         each.shared |= len(_running) > 1

@@ -27,7 +27,7 @@ def hosts(tmp_path_factory):
                 made[name] = stack.enter_context(closing(Host(name, root, made.get("store"))))
             except PermissionError as error:
                 pytest.skip(str(error))
-            made[name].variables["JAVA_HOME"] = str(java.provide())
+            made[name].variables["JAVA_HOME"] = str(java.ensure_jdk())
         yield SimpleNamespace(**made, workers=[made["one"], made["two"]], root=root)
 
 

@@ -36,7 +36,7 @@ def test_a_beam_pipeline_of_ones_own_trains_a_model(table):
 
 
 def test_a_spark_job_of_ones_own_trains_a_model(table, monkeypatch):
-    monkeypatch.setenv("JAVA_HOME", str(java.provide()))
+    monkeypatch.setenv("JAVA_HOME", str(java.ensure_jdk()))
     monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
     model = xgboost.Booster(model_file=run("train_on_spark.py").splitlines()[-1])

@@ -114,6 +114,6 @@ assert not patches.has_java_class(spark, "org.apache.spark.ml.Missing")
 
 @pytest.mark.slow
 def test_the_jvm_reports_its_slots_executors_and_classes(monkeypatch):
-    monkeypatch.setenv("JAVA_HOME", str(java.provide()))
+    monkeypatch.setenv("JAVA_HOME", str(java.ensure_jdk()))
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
     subprocess.run([sys.executable, "-c", IN_A_SESSION], check=True)

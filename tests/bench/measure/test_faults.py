@@ -246,14 +246,14 @@ def test_the_wrong_java_is_passed_over_or_the_right_one_is_named(monkeypatch, tm
 
     monkeypatch.setenv("JAVA_HOME", str(fake_java(tmp_path / "wrong", wrong)))
     monkeypatch.setenv("PATH", str(fake_java(tmp_path / "right", 17) / "bin"))
-    assert java.provide() == tmp_path / "right"
+    assert java.ensure_jdk() == tmp_path / "right"
 
     monkeypatch.setenv("JAVA_HOME", str(tmp_path / "wrong"))
     monkeypatch.setenv("PATH", str(tmp_path / "wrong" / "bin"))
     monkeypatch.setenv("BOOSTBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(java, "_install", offline)
     with pytest.raises(Unavailable, match=r"PySpark [\d.]+ needs Java .*17.* set JAVA_HOME"):
-        java.provide()
+        java.ensure_jdk()
 
 
 def test_a_jar_for_another_scala_names_the_pair_that_works(monkeypatch):

@@ -108,7 +108,7 @@ def test_jars_that_are_not_cached_are_asked_for_over_the_network(monkeypatch, tm
 
         do_GET = do_HEAD
 
-    monkeypatch.setenv("JAVA_HOME", str(java.provide()))
+    monkeypatch.setenv("JAVA_HOME", str(java.ensure_jdk()))
     monkeypatch.setenv("BOOSTBENCH_CACHE", str(tmp_path / "cache"))
     keys = {"engines": ["spark-ml"], "reference": "spark-ml", "libraries": ["lightgbm"]}
     with HTTPServer(("127.0.0.1", 0), EmptyRepository) as server:

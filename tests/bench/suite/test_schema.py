@@ -61,7 +61,7 @@ def test_paths_are_relative_to_the_suite():
         ('engines = ["sparc"]\n' + WORKLOAD, 'no engine "sparc". Did you mean "spark"'),
         ('libraries = ["xgbost"]\n' + WORKLOAD, 'Did you mean "xgboost"'),
         (WORKLOAD + '[engine.e]\ntype = "spark"\nmastr = ""', 'engine "e": no key "mastr". Did'),
-        (WORKLOAD + '[engine.beam]\nmaster = "yarn"', "`master` is no setting of beam"),
+        (WORKLOAD + '[engine.beam]\nmaster = "yarn"', "`master` is not a setting of beam"),
         (WORKLOAD + "[engine.local]\ndeadline = 5", "`deadline` has no effect on local"),
         (WORKLOAD + '[engine.beam]\nship = "none"', "`ship` has no effect"),
         (WORKLOAD + "[engine.beam.options]\ndirect_num_workers = 8", "no effect on FnApiRunner"),

@@ -23,7 +23,7 @@ def spark():
     from pyspark.sql import SparkSession
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_HOME", str(java.provide()))
+        patch.setenv("JAVA_HOME", str(java.ensure_jdk()))
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         # Parquet files of this size become several partitions, in the files' order.
@@ -64,7 +64,7 @@ def file(tmp_path):
 def test_a_dataframe_gets_the_rows_that_its_file_gets(spark, file, keys):
     spec, frame = DataSpec(data=file, **keys), spark.read.parquet(file)
     expected = prepare(spec)
-    with preparing.prepared(frame, spec, None) as data:
+    with preparing.prepare_dataframe(frame, spec, None) as data:
         assert len(data.parts["train"].files) > 1
         assert (data.task, data.classes) == (expected.task, expected.classes)
         assert (data.features, data.parts.keys()) == (expected.features, expected.parts.keys())
@@ -83,7 +83,7 @@ def test_a_dataframe_gets_the_rows_that_its_file_gets(spark, file, keys):
 )
 def test_a_dataframes_target_is_refused_as_its_files_is(spark, file, keys, message):
     spec, frame = DataSpec(data=file, **keys), spark.read.parquet(file)
-    with pytest.raises(InputError, match=message), preparing.prepared(frame, spec, None):
+    with pytest.raises(InputError, match=message), preparing.prepare_dataframe(frame, spec, None):
         pass
 
 

@@ -26,11 +26,12 @@ os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
 import mlflow, pandas as pd
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import SparkSession
-from boostbench.engines.spark import java, synapse
-java.provide()
+from boostbench.engines.spark import java
+from boostbench.engines.spark.stock import synapseml
+java.ensure_jdk()
 spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
 if sys.argv[2] == "lightgbm":
-    spark = spark.config(map=synapse.provision(None))
+    spark = spark.config("spark.jars", ",".join(jar.as_uri() for jar in synapseml.fetch_jars()))
 spark = spark.getOrCreate()
 pipeline = mlflow.spark.load_model(f"runs:/{sys.argv[1]}/model")
 scored = pipeline.transform(spark.read.parquet("features.parquet"))

@@ -101,7 +101,7 @@ def test_quantiles_are_refused_on_several_workers_only(library):
 def recipes(library, **workload):
     suite = api.resolve(None, data=tables.amounts(200), target="amount", **workload)
     [spec] = suite.workloads.values()
-    return work.recipes(spec, work.prepared(spec), library)
+    return work.recipes(spec, work.prepare_data(spec), library)
 
 
 def as_file(params):

@@ -55,7 +55,7 @@ def test_groups_of_different_scales_are_good_at_each_point_of_a_grid(library):
     table["w"] *= 1_000.0 ** table["shop"]
     keys = {"weight": "w", "group_by": "shop", "params": PARAMS, "grid": {"max_depth": [2, 3]}}
     [spec] = api.resolve(None, data=table, target="y", **keys).workloads.values()
-    data = workload.prepared(spec)
+    data = workload.prepare_data(spec)
     recipes = workload.recipes(spec, data, library)
     job = Job(data=data, library=library, recipes=recipes, workers=1, staging="")
     assert len(job.units()) == 4

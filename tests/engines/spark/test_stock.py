@@ -21,7 +21,7 @@ def spark():
     from pyspark.sql import SparkSession
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_HOME", str(java.provide()))
+        patch.setenv("JAVA_HOME", str(java.ensure_jdk()))
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         conf = {"spark.ui.enabled": False, "spark.sql.shuffle.partitions": 77}

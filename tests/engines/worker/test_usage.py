@@ -7,15 +7,15 @@ from boostbench.engines.worker import usage
 
 @pytest.mark.skipif(not psutil.LINUX, reason="elsewhere the peak is unknown")
 def test_a_step_has_its_own_peak_and_not_an_earlier_one():
-    with usage.measured() as large:
+    with usage.measure() as large:
         np.ones(200_000_000, np.uint8)
-    with usage.measured() as small:
+    with usage.measure() as small:
         pass
     assert large.peak_memory - small.peak_memory > 150e6
 
 
 def test_steps_that_share_a_process_have_no_figures():
-    with usage.measured() as first, usage.measured() as second:
+    with usage.measure() as first, usage.measure() as second:
         pass
     assert [first.cpu, first.peak_memory, second.cpu, second.peak_memory] == [None] * 4
 
