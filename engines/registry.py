@@ -24,11 +24,9 @@ class Check(NamedTuple):
 class EngineSpec(NamedTuple):
     factory: str
     """Takes the `Settings`, and returns an `Engine`."""
-    meaning: str = ""
-    """For `boostbench list`."""
     role: Literal["reference", "fast", "stock", "custom"] = "custom"
     description: str = ""
-    """For the reports, where it follows "NAME is"."""
+    """For `boostbench list` and the reports, where it follows "NAME is"."""
     colour: str | None = None
     marker: str | None = None
     keys: tuple[str, ...] = ()
@@ -64,7 +62,6 @@ def _spark_is_remote(settings: "Settings") -> bool:
 ENGINES = {
     "local": EngineSpec(
         "boostbench.engines.local:LocalEngine",
-        "the plain library, in one process",
         role="reference",
         description="the plain library in one process",
         colour="#4d4d4d",
@@ -72,7 +69,6 @@ ENGINES = {
     ),
     "beam": EngineSpec(
         "boostbench.engines.beam.engine:BeamEngine",
-        "a Beam pipeline whose workers read their own rows and train together",
         role="fast",
         description="the fast path on Apache Beam",
         colour="#0072b2",
@@ -83,7 +79,6 @@ ENGINES = {
     ),
     "spark": EngineSpec(
         "boostbench.engines.spark.engine:SparkEngine",
-        "the same, as a Spark barrier stage",
         role="fast",
         description="the fast path on Apache Spark",
         colour="#d55e00",
@@ -95,7 +90,6 @@ ENGINES = {
     ),
     "beam-rows": EngineSpec(
         "boostbench.engines.beam.stock:BeamRowsEngine",
-        "stock Beam: rows as elements, grouped, and trained in a DoFn",
         role="stock",
         description="Beam's stock recipe, with rows as elements",
         colour="#56b4e9",
@@ -106,7 +100,6 @@ ENGINES = {
     ),
     "spark-ml": EngineSpec(
         "boostbench.engines.spark.stock.engine:SparkMLEngine",
-        "stock Spark: xgboost.spark or SynapseML in a Spark ML pipeline",
         role="stock",
         description="Spark's stock recipe, a Spark ML pipeline",
         colour="#e69f00",

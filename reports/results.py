@@ -333,11 +333,15 @@ class Results(BaseModel):
         return cores is not None and not cell.remote and cell.workers * cell.threads > cores
 
     def workload_of(self, cell: Cell) -> WorkloadRecord:
-        return next(w for w in self.workloads if (w.name, w.size) == cell.workload_key)
-
-    def took_turns_with(self, other: "Results") -> bool:
-        """Whether the two are the sides of one paired run."""
-        return any(a.partner and a.partner == b.id for a, b in ((self, other), (other, self)))
+        """The cell's workload, guessed from its metrics if the record holds only cells."""
+        for workload in self.workloads:
+            if (workload.name, workload.size) == cell.workload_key:
+                return workload
+        auc = any("auc" in c.metrics for c in self.cells if c.workload == cell.workload)
+        task, metric = ("binary", "auc") if auc else ("regression", "rmse")
+        return WorkloadRecord(
+            name=cell.workload, size=cell.size, task=task, metric=metric, higher_is_better=auc
+        )
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return a row for each cell, with the columns of `results.csv`."""

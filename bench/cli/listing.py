@@ -12,7 +12,7 @@ def listing() -> None:
     sections = {
         "Suites": {name: summary(name) for name in SUITES},
         "Datasets": NAMES,
-        "Engines": {name: entry.meaning for name, entry in ENGINES.items()},
+        "Engines": {name: entry.description for name, entry in ENGINES.items()},
         "Common parameters": {
             name: row.meaning + ("" if row.default is None else f" (default {row.default})")
             for name, row in COMMON.items()

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from boostbench.reports.analysis.matching import CrossRunParity, Match
-from boostbench.reports.analysis.ranking import workload_of
 from boostbench.reports.results import Noise
 from boostbench.scoring import parity
 from boostbench.scoring.model_checks import Evidence
@@ -16,7 +15,7 @@ _UNCHECKED = Evidence(doubt="Without the training rows, the work cannot be check
 
 def cross_run_parity(match: Match) -> CrossRunParity:
     sides = (match.run, match.cell), (match.base_run, match.base)
-    workload = workload_of(match.base_run.results, match.base)
+    workload = match.base_run.results.workload_of(match.base)
     rows, outcomes = [], []
     for run, cell in sides:
         unreadable = CrossRunParity(match, None, f"The predictions of {run.name} cannot be read.")

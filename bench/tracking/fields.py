@@ -36,10 +36,6 @@ def identity(results: Results) -> str:
     return digest(results.model_dump_json(include={"id": True, "started": True, "git": {"commit"}}))
 
 
-def finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
-
-
 def key(name: str) -> str:
     """Return a key that MLflow accepts: the name itself if it can, and never another name's."""
     safe = re.sub(r"[^\w.\- ]|^\.", "_", name)[:KEY_LIMIT]
@@ -110,10 +106,10 @@ def cell_metrics(cell: Cell) -> list[tuple[str, int, float]]:
         series |= {f"train_{curves.metric}": curves.train, f"test_{curves.metric}": curves.test}
     series |= {name: [value] for name, value in single.items()}
     return [
-        (key(name), step, number)
+        (key(name), step, value)
         for name, values in series.items()
         for step, value in enumerate(values)
-        if (number := finite(value)) is not None
+        if value is not None and math.isfinite(value)
     ]
 
 

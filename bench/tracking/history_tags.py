@@ -12,6 +12,7 @@ import mlflow.entities
 
 from boostbench.errors import NotFound
 from boostbench.reports.analysis.history import Reading, Run
+from boostbench.reports.analysis.ranking import scored
 from boostbench.reports.results import Cell, CellKey, Results, WorkloadRecord
 from boostbench.tracking import fields
 from boostbench.tracking.store import address, connect
@@ -50,7 +51,7 @@ def _reading(cell: Cell, workload: WorkloadRecord) -> Reading:
         seconds=round(fmean(sample.total for sample in samples), 9),
         probe=round(fmean(probes), 6) if probes else None,
         metric=workload.metric,
-        score=fields.finite(cell.metrics.get(workload.metric)),
+        score=scored(cell.metrics, workload.metric),
         higher_is_better=workload.higher_is_better,
         smallest=workload.thresholds.time,
         data=fields.digest(workload.fingerprint)[:8],

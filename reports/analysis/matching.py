@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from boostbench.reports.analysis.ranking import workload_of
 from boostbench.reports.results import Cell, Parity, Results
 
 
@@ -54,8 +53,8 @@ def matches(runs: Sequence[Run]) -> list[Match]:
 
 
 def same_data(run: Run, cell: Cell, base_run: Run, base: Cell) -> bool:
-    fingerprint = workload_of(run.results, cell).fingerprint
-    return bool(fingerprint) and fingerprint == workload_of(base_run.results, base).fingerprint
+    fingerprint = run.results.workload_of(cell).fingerprint
+    return bool(fingerprint) and fingerprint == base_run.results.workload_of(base).fingerprint
 
 
 def _match(run: Run, cell: Cell, base_run: Run) -> Match | None:

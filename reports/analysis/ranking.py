@@ -87,7 +87,7 @@ def comparison_groups(results: Results) -> list[ComparisonGroup]:
             # Nobody gives the library more threads than cores, so to beat that would show nothing.
             if (plain := _fastest_plain(cells)) and results.oversubscribed(plain):
                 plain = _fastest_plain(peers)
-            workload = workload_of(results, cells[0])
+            workload = results.workload_of(cells[0])
             found.append(ComparisonGroup(workload, cells, reference, plain, results.sample_mode))
     return found
 
@@ -104,21 +104,6 @@ def rankable(cell: Cell) -> bool:
 def scored(metrics: dict[str, float | None], name: str) -> float | None:
     found = metrics.get(name)
     return found if found is not None and isfinite(found) else None
-
-
-def workload_of(results: Results, cell: Cell) -> WorkloadRecord:
-    """The cell's workload. A record need hold no more than its cells."""
-    try:
-        return results.workload_of(cell)
-    except StopIteration:
-        auc = any("auc" in c.metrics for c in results.cells if c.workload == cell.workload)
-        return WorkloadRecord(
-            name=cell.workload,
-            size=cell.size,
-            task="binary" if auc else "regression",
-            metric="auc" if auc else "rmse",
-            higher_is_better=auc,
-        )
 
 
 def workload_title(cell: Cell | CellKey) -> str:

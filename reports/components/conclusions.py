@@ -9,7 +9,6 @@ from boostbench.reports.analysis.ranking import (
     cell_title,
     comparison_groups,
     scored,
-    workload_of,
 )
 from boostbench.reports.components import speed_sentences, table_values
 from boostbench.reports.render import numbers
@@ -79,7 +78,7 @@ def parity_sentences(results: Results) -> list[str]:
     parts = [f"{VERDICTS[word]} on {_where(some, cells)}" for word, some in found.items() if some]
     summary = f"{lead}. Against {reference}, they are {'; '.join(parts)}."
     changes = [
-        f"On {cell_title(c)}, {numbers.gain(workload_of(results, c).metric, c.parity.gain)}."
+        f"On {cell_title(c)}, {numbers.gain(results.workload_of(c).metric, c.parity.gain)}."
         for c in found["different"]
         if c.parity and c.parity.gain is not None
     ]

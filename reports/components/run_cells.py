@@ -10,7 +10,6 @@ from boostbench.reports.analysis.ranking import (
     ComparisonGroup,
     comparison_groups,
     grouped,
-    workload_of,
     workload_title,
 )
 from boostbench.reports.components.charts import Bar
@@ -63,7 +62,7 @@ class RunCells:
         self.styles = colours.styles({cell.engine: cell.info for cell in by_name})
         self._groups = {cell.key: group for group in self.groups for cell in group.cells}
         by_workload = grouped(self.cells, lambda cell: cell.workload_key)
-        self.workloads = [WorkloadCells(workload_of(results, c[0]), c) for c in by_workload]
+        self.workloads = [WorkloadCells(results.workload_of(c[0]), c) for c in by_workload]
         self.timed = [w for w in self.workloads if any(map(ratios.timed, w.cells))]
         self._has_sizes = any(cell.size is not None for cell in self.cells)
         self._workers_vary = len({cell.workers for cell in self.cells}) > 1

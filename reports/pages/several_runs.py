@@ -6,7 +6,7 @@ from pathlib import Path
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.matching import CrossRunParity, Run, same_data
-from boostbench.reports.analysis.ranking import grouped, workload_of
+from boostbench.reports.analysis.ranking import grouped
 from boostbench.reports.components import charts, conclusions, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells, omitted_note, table
 from boostbench.reports.pages.table import as_csv, records
@@ -148,7 +148,7 @@ def _changed(run: Run, cell: Cell, cells: Across) -> list[str]:
 
     def terms(run: Run, cell: Cell) -> dict[str, object]:
         return {
-            "data": workload_of(run.results, cell).fingerprint,
+            "data": run.results.workload_of(cell).fingerprint,
             "parameters": cell.params,
             "threads": cell.threads,
             "--cold setting": run.results.sample_mode,
@@ -159,7 +159,7 @@ def _changed(run: Run, cell: Cell, cells: Across) -> list[str]:
 
 
 def _scores(cells: Across) -> Row:
-    metric = workload_of(cells[0][0].results, cells[0][1]).metric
+    metric = cells[0][0].results.workload_of(cells[0][1]).metric
     return {
         **{run.name: table_values.score(cell, metric) for run, cell in cells},
         "metric": numbers.metric(metric),

@@ -7,7 +7,6 @@ from statistics import median
 from typing import NamedTuple
 
 from boostbench.errors import InputError
-from boostbench.reports.analysis.ranking import workload_of
 from boostbench.reports.regression import explain, quality, sequential, thresholds, unpaired
 from boostbench.reports.regression.verdict import (
     ASPECTS,
@@ -87,7 +86,7 @@ def limits_of(cell: Cell, *runs: Results) -> Limits:
     """The defaults, overridden by what each run's suite sets for the cell's workload."""
     limits = Limits()
     for results in runs:
-        own = workload_of(results, cell).thresholds
+        own = results.workload_of(cell).thresholds
         limits = limits._replace(**own.model_dump(exclude_none=True))
     return limits
 
@@ -115,7 +114,7 @@ def _match(base: Results, new: Results, before: Cell | None, after: Cell | None)
         if reason := quality.outdated(quality.Side(base, before), quality.Side(new, after)):
             result.problem += f" {reason}"
     else:
-        result.metric = workload_of(new, after).metric
+        result.metric = new.workload_of(after).metric
         result.samples = len(before.samples), len(after.samples)
     return result
 
@@ -130,7 +129,7 @@ def _unusable(cell: Cell, side: str) -> str | None:
 
 
 def _other_data(base: Results, new: Results, before: Cell, after: Cell) -> bool:
-    fingerprints = workload_of(base, before).fingerprint, workload_of(new, after).fingerprint
+    fingerprints = base.workload_of(before).fingerprint, new.workload_of(after).fingerprint
     if all(fingerprints):
         return fingerprints[0] != fingerprints[1]
     return bool(before.rows and after.rows) and before.rows != after.rows

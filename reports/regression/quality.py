@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from boostbench.reports.analysis.ranking import scored, workload_of
+from boostbench.reports.analysis.ranking import scored
 from boostbench.reports.regression import score_errors
 from boostbench.reports.regression.thresholds import ROUNDING
 from boostbench.reports.regression.verdict import Change, Outcome
@@ -42,7 +42,7 @@ class Side(NamedTuple):
 
     def lead(self) -> float:
         """By how much the cell's metric is better than its reference's, or 0 if that is unknown."""
-        workload, reference = workload_of(self.results, self.cell), self.reference
+        workload, reference = self.results.workload_of(self.cell), self.reference
         ours = scored(self.cell.metrics, workload.metric)
         theirs = scored(reference.metrics, workload.metric) if reference else None
         if ours is None or theirs is None:
@@ -73,7 +73,7 @@ class Criterion:
 
 def outdated(base: Side, new: Side) -> str | None:
     """Why a side's scores cannot be used, if an earlier release computed them wrongly."""
-    workloads = [workload_of(*side) for side in (base, new)]
+    workloads = [side.results.workload_of(side.cell) for side in (base, new)]
     same_data = workloads[0].fingerprint == workloads[1].fingerprint
     weighted = same_data and any(workload.weighted for workload in workloads)
     for name, side, workload in zip(("base", "new"), (base, new), workloads, strict=True):
@@ -95,7 +95,7 @@ def outdated(base: Side, new: Side) -> str | None:
 
 def judge(base: Side, new: Side, threshold: float | None, level: float) -> Change:
     """`threshold` is the workload's own, which decides on its metric without an interval."""
-    workload = workload_of(*new)
+    workload = new.results.workload_of(new.cell)
     metric = Criterion(workload.metric, workload.higher_is_better, threshold or 0)
     before, after = (scored(side.cell.metrics, metric.name) for side in (base, new))
     change = Change(verdict="unjudged", base=before, new=after)
