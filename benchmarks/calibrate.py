@@ -1,6 +1,6 @@
 """Replay the gates, and the usual rules, on recorded times of unchanged code.
 
-    uv run python benchmarks/calibrate.py tests/reports/regression/timing-noise.csv
+    uv run python benchmarks/calibrate.py tests/reports/gate/timing-noise.csv
 
 A trace is either one series of back-to-back times, or the turns of real cells that
 record_trace.py collects. A false alarm is any cell of 12 called worse. A slowdown is multiplied
@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from scipy.stats import mannwhitneyu
 
-from boostbench.reports.regression import judge, sequential, unpaired
+from boostbench.reports.gate import judge, paired_time, unpaired_time
 from boostbench.reports.results import Cell, Sample
 
 CELLS, TURNS = 12, 6
@@ -55,9 +55,9 @@ class Series:
         """Each turn is one block, split among the sides in the order that the gate samples them."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides in cells:
-            timings = (timing for _ in range(TURNS) for timing in self.block(2 * sequential.PAIRS))
-            for pair in range(TURNS * sequential.PAIRS):
-                for side in sequential.order(pair // sequential.PAIRS):
+            timings = (timing for _ in range(TURNS) for timing in self.block(2 * paired_time.PAIRS))
+            for pair in range(TURNS * paired_time.PAIRS):
+                for side in paired_time.order(pair // paired_time.PAIRS):
                     sides[side].append(next(timings))
         return cells
 
@@ -92,17 +92,17 @@ class Turns:
         """A run of a cell is one process for every 5 samples, from any moment of the trace."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides, turns in zip(cells, self.cells, strict=True):
-            for n, turn in enumerate(self.random.sample(turns, 2 * repeats // sequential.PAIRS)):
+            for n, turn in enumerate(self.random.sample(turns, 2 * repeats // paired_time.PAIRS)):
                 sides[n % 2].extend(self.random.choice(turn))
         return cells
 
 
 def paired_gate(base: list[float], new: list[float], level: float = LEVEL) -> bool:
-    for pairs in range(sequential.PAIRS, len(base) + 1, sequential.PAIRS):
+    for pairs in range(paired_time.PAIRS, len(base) + 1, paired_time.PAIRS):
         arguments = base[:pairs], new[:pairs], THRESHOLD, level
-        if sequential.settled(*arguments):
+        if paired_time.settled(*arguments):
             break
-    return sequential.time(*arguments).verdict == "worse"
+    return paired_time.time(*arguments).verdict == "worse"
 
 
 def stored_gate(cells: list[Sides]) -> list[bool]:
@@ -110,7 +110,7 @@ def stored_gate(cells: list[Sides]) -> list[bool]:
         samples = [Sample(total=t, fit=t, predict=0, probe=p, cpu=c) for t, p, c in timings]
         return Cell(workload="", library="", engine="", workers=1, samples=samples)
 
-    changes = unpaired.times(
+    changes = unpaired_time.times(
         [(cell(a), cell(b)) for a, b in cells], [THRESHOLD] * len(cells), LEVEL
     )
     return [change.verdict == "worse" for change in changes]

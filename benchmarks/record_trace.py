@@ -7,7 +7,7 @@ import csv
 import sys
 from pathlib import Path
 
-from boostbench.reports.regression.sequential import PAIRS
+from boostbench.reports.gate.paired_time import PAIRS
 from boostbench.reports.results import Results
 
 

@@ -11,7 +11,7 @@ from boostbench.cli.options import lists, option, split
 from boostbench.errors import InputError, NotFound, suggest
 
 if TYPE_CHECKING:
-    from boostbench.reports.regression.verdict import Aspect, Comparison
+    from boostbench.reports.gate.verdict import Aspect, Comparison
 
 # Enough for three turns of a small suite on every engine, and short enough for a CI job.
 BUDGET = 600
@@ -69,7 +69,7 @@ def compare(
 
 
 def _aspects(only: str | None) -> "list[Aspect]":
-    from boostbench.reports.regression.verdict import ASPECTS
+    from boostbench.reports.gate.verdict import ASPECTS
 
     names = ASPECTS if only is None else split(only)
     for name in names:
@@ -79,8 +79,8 @@ def _aspects(only: str | None) -> "list[Aspect]":
 
 
 def _stored(base: str, new: str, judged: "list[Aspect]") -> "Comparison":
-    from boostbench.reports.regression import judge
-    from boostbench.reports.regression.verdict import Comparison
+    from boostbench.reports.gate import judge
+    from boostbench.reports.gate.verdict import Comparison
     from boostbench.tracking.locate import locate
 
     after = locate(new)
@@ -94,7 +94,7 @@ def _stored(base: str, new: str, judged: "list[Aspect]") -> "Comparison":
 def _publish(comparison: "Comparison", form: Format, out: Path | None) -> None:
     from rich.console import Console
 
-    from boostbench.reports.pages.regression import document
+    from boostbench.reports.pages.gate import document
     from boostbench.reports.render import console, files, markdown
 
     record = comparison.model_dump_json(indent=1)

@@ -17,8 +17,8 @@ from boostbench.errors import InputError
 from boostbench.measure import resume
 from boostbench.measure.cell_runner import CellRunner
 from boostbench.measure.output_dir import lock_output_dir
-from boostbench.reports.regression import judge
-from boostbench.reports.regression.verdict import Aspect, Comparison
+from boostbench.reports.gate import judge
+from boostbench.reports.gate.verdict import Aspect, Comparison
 from boostbench.reports.results import FILE, Git
 from boostbench.suite import plan
 from boostbench.suite.schema import Suite, load

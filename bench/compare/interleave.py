@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from boostbench.measure.cell_runner import CellRunner
 from boostbench.reports.analysis.ranking import cell_title
-from boostbench.reports.regression import judge, sequential
+from boostbench.reports.gate import judge, paired_time
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import printable
 from boostbench.reports.results import CellKey, Results
@@ -37,7 +37,7 @@ class Interleaver:
         # After all first turns, since the sides may have different references.
         for runner, side in self._side_of.items():
             runner.check_parity(side.runners[runner.cell.key._replace(engine=side.suite.reference)])
-        for turn in range(1, sequential.MAX_TURNS):
+        for turn in range(1, paired_time.MAX_TURNS):
             for pair in map(self._runners, self._keys):
                 if _comparable(pair) and not self._settled(pair) and time.monotonic() <= deadline:
                     self._turn(pair, turn)
@@ -49,7 +49,7 @@ class Interleaver:
         return [side.runners[key] for side in self._sides if key in side.runners]
 
     def _turn(self, runners: Sequence[CellRunner], turn: int) -> None:
-        ordered = [runners[side] for side in sequential.order(turn) if side < len(runners)]
+        ordered = [runners[side] for side in paired_time.order(turn) if side < len(runners)]
         with ExitStack() as stack:
             for runner in runners:
                 stack.callback(runner.close)
@@ -59,7 +59,7 @@ class Interleaver:
             for runner in ordered:
                 if runner.pending:
                     runner.cold(paired=True)
-            for _ in range(sequential.PAIRS):
+            for _ in range(paired_time.PAIRS):
                 if _comparable(runners):
                     for runner in ordered:
                         runner.warm(len(runner.cell.samples))
@@ -68,7 +68,7 @@ class Interleaver:
             side.results.save()
 
     def _settled(self, pair: Sequence[CellRunner]) -> bool:
-        return sequential.settled(*self._inputs(pair))
+        return paired_time.settled(*self._inputs(pair))
 
     def _inputs(self, pair: Sequence[CellRunner]) -> tuple[list[float], list[float], float, float]:
         """The sequential test's: each side's times, the threshold and the significance level."""
@@ -84,7 +84,7 @@ class Interleaver:
             return f"only in the {self._side_of[runners[0]].name} suite"
         if not _comparable(runners):
             return "the sides have different data"
-        ratio = numbers.times(sequential.time(*self._inputs(runners)).ratio or 1)
+        ratio = numbers.times(paired_time.time(*self._inputs(runners)).ratio or 1)
         done = ", done" if self._settled(runners) else ""
         return f"{ratio} after {len(runners[0].cell.samples)} pairs{done}"
 

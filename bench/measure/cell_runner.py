@@ -14,7 +14,7 @@ from boostbench.engines.job import Job, TrainParams
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import artifacts
 from boostbench.measure.artifacts import STAGING
-from boostbench.measure.calibration import probe
+from boostbench.measure.machine_speed import probe
 from boostbench.measure.refits import ParityReference, RefitError
 from boostbench.process.client import CellError, Environment
 from boostbench.process.timer import SampleTimer, TimedSample

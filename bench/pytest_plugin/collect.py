@@ -15,10 +15,10 @@ from rich.console import Console
 
 from boostbench.errors import InputError, NotFound
 from boostbench.measure import run
-from boostbench.reports.pages import regression
-from boostbench.reports.regression import judge
-from boostbench.reports.regression.quality import Side
-from boostbench.reports.regression.verdict import Comparison
+from boostbench.reports.gate import judge
+from boostbench.reports.gate.quality import Side
+from boostbench.reports.gate.verdict import Comparison
+from boostbench.reports.pages import gate
 from boostbench.reports.render import console, numbers
 from boostbench.reports.results import Cell, CellKey, Results
 from boostbench.suite import plan, schema
@@ -56,7 +56,7 @@ class SuiteFile(pytest.File):
         self.results = run.run_suite(self.suite, only=cells)
         if baselines := self.config.option.benchmark_baseline:
             self.comparison = _compare(baselines, self.results)
-            console.render(regression.document(self.comparison), Console())
+            console.render(gate.document(self.comparison), Console())
 
 
 class CellTest(pytest.Function):
@@ -107,7 +107,7 @@ class CellTest(pytest.Function):
         if worse := cell.aspects("worse"):
             return [
                 f"Worse than the baseline in {numbers.listing(worse)}.",
-                *regression.findings(cell),
+                *gate.findings(cell),
             ]
         return [f"No verdict. {cell.problem}"] if cell.problem else []
 

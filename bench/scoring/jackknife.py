@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostbench.reports.regression.score_errors import jackknife_error
+from boostbench.reports.gate.standard_errors import jackknife_error
 from boostbench.reports.results import JACKKNIFE_BLOCKS
 from boostbench.scoring.metrics import Array, Metric, perfect
 

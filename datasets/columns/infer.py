@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boostbench.datasets.column_names import listed, quoted
 from boostbench.datasets.columns.precision import DistinctSample
 from boostbench.datasets.encoding import MISSING, PLACEHOLDERS, Column, Floats, Kind, as_array
-from boostbench.datasets.names import listed, quoted
 from boostbench.datasets.spec import DataSpec
 from boostbench.errors import InputError
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from boostbench.datasets.column_names import counted, fold, listed, quoted
 from boostbench.datasets.columns.infer import MAX_CODES
 from boostbench.datasets.encoding import PLACEHOLDERS
-from boostbench.datasets.names import counted, fold, listed, quoted
 from boostbench.datasets.tasks import Task
 from boostbench.errors import InputError
 

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from boostbench.datasets import limits
+from boostbench.datasets.column_names import fold, listed, quoted
 from boostbench.datasets.columns import label_checks
 from boostbench.datasets.columns.infer import MAX_CODES, Inference, declared_kind
 from boostbench.datasets.columns.parsers import ColumnParser, Dictionary
 from boostbench.datasets.columns.precision import DistinctSample
 from boostbench.datasets.encoding import MISSING_WORDS, Column, Floats, as_array, exact, to_text
-from boostbench.datasets.names import fold, listed, quoted
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.tasks import TASKS, TaskName
 from boostbench.errors import InputError, suggest

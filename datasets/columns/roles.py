@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from boostbench.datasets.names import find, listed
+from boostbench.datasets.column_names import find, listed
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.source import Source
 from boostbench.errors import InputError

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from boostbench.base.redact import redacted
 from boostbench.datasets import limits
+from boostbench.datasets.column_names import find, fold, listed
 from boostbench.datasets.formats.csv.reader import open_csv
 from boostbench.datasets.formats.libsvm import LIBSVM_LINE, open_libsvm
 from boostbench.datasets.formats.parquet import open_parquet
-from boostbench.datasets.names import find, fold, listed
 from boostbench.datasets.prepared.schema import PartName
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.files import File

@@ -7,9 +7,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from boostbench.datasets.column_names import counted, fold, listed
 from boostbench.datasets.columns.parsers import Dictionary, FeatureParser
 from boostbench.datasets.encoding import LARGEST, Column
-from boostbench.datasets.names import counted, fold, listed
 from boostbench.datasets.pipeline.split import TRAIN, PartAssignment
 from boostbench.errors import InputError
 

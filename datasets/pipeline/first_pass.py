@@ -16,12 +16,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from boostbench.datasets import limits
+from boostbench.datasets.column_names import find, quoted
 from boostbench.datasets.columns.infer import Inference
 from boostbench.datasets.columns.labels import TargetParser
 from boostbench.datasets.columns.parsers import ColumnParser, Dictionary, FeatureParser, RestartPass
 from boostbench.datasets.columns.roles import Roles, assign_roles
 from boostbench.datasets.encoding import Floats, ParseError, group_names
-from boostbench.datasets.names import find, quoted
 from boostbench.datasets.prepared.schema import PartName
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.source import Source, prefetch, rebatch

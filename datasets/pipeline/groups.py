@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from boostbench.datasets import limits
+from boostbench.datasets.column_names import counted
 from boostbench.datasets.columns.labels import Labels
-from boostbench.datasets.names import counted
 from boostbench.datasets.pipeline.split import EXCLUDED, PARTS, TRAIN, PartAssignment, groups_of
 from boostbench.datasets.prepared.schema import Group, PartName
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from boostbench.datasets.column_names import counted
 from boostbench.datasets.columns.labels import Labels
 from boostbench.datasets.encoding import to_text
-from boostbench.datasets.names import counted
 from boostbench.datasets.pipeline.first_pass import ColumnArrays, ScratchFile
 from boostbench.datasets.pipeline.shuffle import Ints, index_in_stratum, permute
 from boostbench.datasets.prepared.schema import PartName

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from pyarrow import fs
 
 from boostbench.base.redact import redacted
-from boostbench.datasets.names import quoted
+from boostbench.datasets.column_names import quoted
 from boostbench.errors import InputError
 
 LOG_FOLDERS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an Iceberg"}

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from boostbench.datasets.names import listed
+from boostbench.datasets.column_names import listed
 from boostbench.errors import InputError
 
 T = TypeVar("T")

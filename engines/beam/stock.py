@@ -16,7 +16,7 @@ from boostbench.datasets.prepared.schema import PartName
 from boostbench.engines.beam.engine import BeamEngine
 from boostbench.engines.beam.runners import Build
 from boostbench.engines.beam.transforms import JobFn
-from boostbench.engines.driver import single_node
+from boostbench.engines.driver import stock_recipes
 from boostbench.engines.driver.distributed import supervise
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries import Model, library
@@ -39,7 +39,7 @@ class BeamRowsEngine(BeamEngine):
     def fit(self, job: Job) -> None:
         def build(pipeline: beam.Pipeline) -> object:
             rows = _read_keyed(pipeline, job, "train")
-            if single_node.uses_validation(job):
+            if stock_recipes.uses_validation(job):
                 rows = [rows, _read_keyed(pipeline, job, "valid")] | beam.Flatten()
             return rows | beam.GroupByKey() | beam.ParDo(_Train(job))
 
@@ -59,7 +59,7 @@ class BeamRowsEngine(BeamEngine):
     def report(self, job: Job, model: None) -> FitReport:
         alone = not job.many and job.workers > 1
         caveats = [f"One worker trains the model, with {job.cores} threads."] if alone else []
-        return single_node.report(job, self.setup, caveats)
+        return stock_recipes.report(job, self.setup, caveats)
 
     def _run(self, job: Job, build: Build) -> None:
         supervise(job, lambda: self._runner.run(build), self.lost_worker)
@@ -67,7 +67,7 @@ class BeamRowsEngine(BeamEngine):
 
 def _read_keyed(pipeline: beam.Pipeline, job: Job, part: PartName) -> Any:
     """A part's rows, each keyed by the number of the model that it is for."""
-    files = [single_node.without_query(file) for file in job.data.parts[part].files]
+    files = [stock_recipes.without_query(file) for file in job.data.parts[part].files]
     size = job.data.parts[part].rows * (16 + 4 * len(job.data.features))
     # Bundles small enough for every worker to get some.
     bundle = min(64 * 2**20, max(size // (4 * job.workers), 2**16))
@@ -92,7 +92,7 @@ class _Key(JobFn):
         self._valid = (valid,)
 
     def start_bundle(self) -> None:
-        self._units = single_node.by_group(self.job)
+        self._units = stock_recipes.by_group(self.job)
         weight = ["weight"] if self.job.data.weighted else []
         self._values = itemgetter(*["row", "label", *self.job.data.columns, *weight])
 
@@ -108,7 +108,7 @@ class _Train(JobFn):
     def process(self, keyed: Any) -> None:
         number, records = keyed
         rows, valid = _to_rows(self.job, records)
-        single_node.train(self.job, self._units[number], rows, valid, self._threads)
+        stock_recipes.train(self.job, self._units[number], rows, valid, self._threads)
 
 
 class _Predict(JobFn):

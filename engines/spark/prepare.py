@@ -20,13 +20,13 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from boostbench.datasets import limits
+from boostbench.datasets.column_names import counted
 from boostbench.datasets.columns.infer import Inference
 from boostbench.datasets.columns.labels import TargetParser, check_precision, infer_labels
 from boostbench.datasets.columns.parsers import ColumnParser, FeatureParser, check_levels
 from boostbench.datasets.columns.precision import DistinctSample
 from boostbench.datasets.columns.roles import Roles, assign_roles
 from boostbench.datasets.encoding import Column, Encoding, ParseError
-from boostbench.datasets.names import counted
 from boostbench.datasets.pipeline.split import required_parts
 from boostbench.datasets.prepared.schema import Feature, Part, PartName, Prepared, fingerprint
 from boostbench.datasets.spec import DataSpec

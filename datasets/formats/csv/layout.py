@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from boostbench.datasets.names import fold
+from boostbench.datasets.column_names import fold
 
 SEPARATORS = ",;\t|"
 ROWS = 100

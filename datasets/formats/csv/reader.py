@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from boostbench.datasets import limits
+from boostbench.datasets.column_names import counted, fold, listed, quoted
 from boostbench.datasets.encoding import MISSING, MISSING_WORDS, as_array
 from boostbench.datasets.formats.csv.layout import Layout, find_layout
-from boostbench.datasets.names import counted, fold, listed, quoted
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.files import File
 from boostbench.datasets.storage.source import Source

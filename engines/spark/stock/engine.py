@@ -10,7 +10,7 @@ from pyspark.ml import PipelineModel
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame, SparkSession, functions
 
-from boostbench.engines.driver import single_node
+from boostbench.engines.driver import stock_recipes
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries import library
 from boostbench.engines.protocol import Engine
@@ -92,7 +92,7 @@ class SparkMLEngine(Engine):
         setup = session.describe(self._spark)
         if fitted is None:
             note = "No wrapper took part: each model is the plain library's, in `applyInPandas`."
-            return single_node.report(job, setup, [note])
+            return stock_recipes.report(job, setup, [note])
         wrapper, last = _wrapper(job), fitted.stages[-1]
         outputs.put_models(job, 0, [(0, model := wrapper.dump_model(job, last))])
         extra = wrapper.report(job, self._spark, last)

@@ -5,7 +5,7 @@ from pyspark.sql import DataFrame, SparkSession, functions
 
 from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import PartName
-from boostbench.engines.driver import single_node
+from boostbench.engines.driver import stock_recipes
 from boostbench.engines.job import Job
 
 VALID = "valid"
@@ -15,7 +15,7 @@ def hadoop_uri(uri: str) -> str:
     """A path or URI, as Hadoop's file systems spell it."""
     if "://" not in uri:
         return f"file://{uri}"
-    return single_node.without_query(uri).replace("s3://", "s3a://", 1)
+    return stock_recipes.without_query(uri).replace("s3://", "s3a://", 1)
 
 
 def read(spark: SparkSession, job: Job, part: PartName) -> DataFrame:
@@ -32,7 +32,7 @@ def read(spark: SparkSession, job: Job, part: PartName) -> DataFrame:
 def read_training(spark: SparkSession, job: Job) -> DataFrame:
     """The training rows and, marked as such, any validation rows."""
     rows = read(spark, job, "train")
-    if not single_node.uses_validation(job):
+    if not stock_recipes.uses_validation(job):
         return rows
     valid = read(spark, job, "valid").withColumn(VALID, functions.lit(True))
     return rows.withColumn(VALID, functions.lit(False)).union(valid)
@@ -56,7 +56,7 @@ def is_balanced(rows: DataFrame, job: Job) -> bool:
 
     Spark splits between row groups, so with few of them a partition may be short or empty.
     """
-    if single_node.uses_validation(job):
+    if stock_recipes.uses_validation(job):
         return False
     enough = PartReader(job.data, "train").row_groups >= 4 * job.workers
     return enough and rows.rdd.getNumPartitions() == job.workers

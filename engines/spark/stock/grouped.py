@@ -8,7 +8,7 @@ import pandas as pd
 from pyspark.sql import DataFrame, functions
 
 from boostbench.datasets.prepared.reader import Rows
-from boostbench.engines.driver import single_node
+from boostbench.engines.driver import stock_recipes
 from boostbench.engines.job import Job, ModelSpec
 from boostbench.engines.libraries import library
 from boostbench.engines.spark.stock.frames import VALID
@@ -18,13 +18,13 @@ Units = dict[int | None, list[ModelSpec]]
 
 
 def fit(job: Job, rows: DataFrame) -> None:
-    train = partial(_train, job, single_node.by_group(job), job.threads_for_each_model())
+    train = partial(_train, job, stock_recipes.by_group(job), job.threads_for_each_model())
     _by_model(job, rows).applyInPandas(lambda frame: train(frame), "unit int").collect()
 
 
 def predict(job: Job, rows: DataFrame) -> DataFrame:
     kind = "array<double>" if job.data.kind.per_class else "double"
-    run = partial(_predict, job, single_node.by_group(job))
+    run = partial(_predict, job, stock_recipes.by_group(job))
     schema = f"row long, prediction {kind}, unit int"
     return _by_model(job, rows).applyInPandas(lambda frame: run(frame), schema)
 
@@ -51,7 +51,7 @@ def _unpack(job: Job, units: Units, frame: pd.DataFrame) -> tuple[ModelSpec, Row
 
 def _train(job: Job, units: Units, threads: int, frame: pd.DataFrame) -> pd.DataFrame:
     unit, rows = _unpack(job, units, frame)
-    single_node.train(job, unit, rows, frame.get(VALID, np.zeros(len(rows))), threads)
+    stock_recipes.train(job, unit, rows, frame.get(VALID, np.zeros(len(rows))), threads)
     return pd.DataFrame({"unit": [unit.number]})
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.sql import DataFrame, SparkSession
 
-from boostbench.engines.driver import single_node
+from boostbench.engines.driver import stock_recipes
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.lightgbm.adapter import PORTS
 from boostbench.engines.settings import Scalar
@@ -143,7 +143,7 @@ def params(job: Job, spark: SparkSession) -> dict[str, Any]:
         given["weightCol"] = "weight"
     if job.data.kind.per_class:
         given["maxNumClasses"] = max(100, len(job.data.classes))
-    if single_node.uses_validation(job):
+    if stock_recipes.uses_validation(job):
         given |= {"validationIndicatorCol": VALID, "earlyStoppingRound": recipe.early_stopping}
     return given
 
@@ -192,7 +192,7 @@ def report(job: Job, spark: SparkSession, fitted: Any) -> FitReport:
         )
     if lost := [name for name, fixed in _FIXED.items() if job.params.get(name, fixed) != fixed]:
         caveats.append(f"It cannot be given {', '.join(lost)}.")
-    if single_node.uses_validation(job) and fitted.getBoosterBestIteration() < 0:
+    if stock_recipes.uses_validation(job) and fitted.getBoosterBestIteration() < 0:
         caveats.append("It did not stop early, and then keeps the rounds after its best one.")
     for name, value in _overflow_workaround(job).items():
         caveats.append(f"{name} is raised to {value}, as it crashes on this many categories.")

@@ -7,7 +7,7 @@ from pyspark.ml import Pipeline, PipelineModel
 from pyspark.sql import DataFrame, SparkSession
 from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
 
-from boostbench.engines.driver import single_node
+from boostbench.engines.driver import stock_recipes
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.xgboost import adapter
 from boostbench.engines.settings import Scalar
@@ -39,7 +39,7 @@ def params(job: Job, spark: SparkSession) -> dict[str, Any]:
         "weight_col": "weight" if job.data.weighted else None,
         "verbose": False,
     }
-    if single_node.uses_validation(job):
+    if stock_recipes.uses_validation(job):
         patience = job.recipes[0].early_stopping
         given |= {"early_stopping_rounds": patience, "validation_indicator_col": VALID}
         # Given columns, the wrapper fails on a batch that lacks training or validation rows.
@@ -51,7 +51,7 @@ def fit(job: Job, rows: DataFrame) -> PipelineModel:
     estimator = SparkXGBClassifier if job.data.kind.classifies else SparkXGBRegressor
     shuffle = not is_balanced(rows, job)
     stage = estimator(**params(job, rows.sparkSession), force_repartition=shuffle)
-    first: list[Any] = [assembler(job)] if single_node.uses_validation(job) else []
+    first: list[Any] = [assembler(job)] if stock_recipes.uses_validation(job) else []
     with patches.xgboost_on_loopback() if job.loopback else nullcontext():
         return Pipeline(stages=[*first, stage]).fit(rows)
 
@@ -64,6 +64,6 @@ def dump_model(job: Job, fitted: Any) -> bytes:
 
 def report(job: Job, spark: SparkSession, fitted: Any) -> FitReport:
     caveats = ["xgboost.spark takes no reference bins: it sketches its own from all rows."]
-    if single_node.uses_validation(job):
+    if stock_recipes.uses_validation(job):
         caveats.append("Each worker evaluates a shard of the validation rows.")
     return FitReport(caveats=caveats)

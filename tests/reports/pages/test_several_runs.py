@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from boostbench.reports.analysis.matching import Run
+from boostbench.reports.gate.judge import compare
 from boostbench.reports.pages import several_runs
-from boostbench.reports.regression.judge import compare
 from boostbench.reports.render.document import Table, walk
 from tests.reports.made_up import cell, results
 

@@ -3,7 +3,7 @@
 from math import log, sqrt
 from statistics import NormalDist, fmean, median, stdev
 
-from boostbench.reports.regression.verdict import Change
+from boostbench.reports.gate.verdict import Change
 from boostbench.reports.results import Cell
 
 MEMORY_NOISE = 0.07

@@ -11,7 +11,7 @@ from math import hypot, log, pi, sqrt
 from statistics import NormalDist, median
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.regression.verdict import Change
+from boostbench.reports.gate.verdict import Change
 from boostbench.reports.results import Cell
 
 BETWEEN_PROCESS_SD = 0.05

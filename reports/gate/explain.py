@@ -7,9 +7,9 @@ from typing import Any
 
 from boostbench.reports.analysis.ranking import scored
 from boostbench.reports.components import table_values
-from boostbench.reports.regression.thresholds import ROUNDING
-from boostbench.reports.regression.unpaired import Sides
-from boostbench.reports.regression.verdict import Aspect, CellComparison, Difference
+from boostbench.reports.gate.thresholds import ROUNDING
+from boostbench.reports.gate.unpaired_time import Sides
+from boostbench.reports.gate.verdict import Aspect, CellComparison, Difference
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, Results, Sample
 

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from boostbench.reports.analysis.ranking import scored
-from boostbench.reports.regression import score_errors
-from boostbench.reports.regression.thresholds import ROUNDING
-from boostbench.reports.regression.verdict import Change, Outcome
+from boostbench.reports.gate import standard_errors
+from boostbench.reports.gate.thresholds import ROUNDING
+from boostbench.reports.gate.verdict import Change, Outcome
 from boostbench.reports.render import numbers
 from boostbench.reports.results import SCORING, Cell, ModelScore, Results
 
@@ -148,7 +148,7 @@ def _judge_further(change: Change, base: Side, new: Side, first: Criterion, leve
 
 def _margin(base: Side, new: Side, metric: Criterion, level: float) -> float:
     """The change in a pooled score that the test rows do not explain."""
-    error = score_errors.of_cells(base.cell, new.cell, metric.name)
+    error = standard_errors.of_cells(base.cell, new.cell, metric.name)
     size = abs(scored(base.cell.metrics, metric.name) or 0)
     large = max(LARGE, 2 * metric.smallest) * size
     margin = min(error.margin(level), max(large, error.margin(LARGE_LEVEL)))
@@ -199,9 +199,9 @@ class GroupChange(NamedTuple):
     before: float
     after: float
     gain: float
-    error: score_errors.Error | None
-    paired: score_errors.Error | None
-    trimmed: tuple[float, score_errors.Error] | None
+    error: standard_errors.Error | None
+    paired: standard_errors.Error | None
+    trimmed: tuple[float, standard_errors.Error] | None
 
     def is_clear_loss(self, level: float, groups: int) -> bool:
         if self.error is None:
@@ -235,7 +235,7 @@ def _group_loss(base: Cell, new: Cell, metric: Criterion, level: float) -> Group
     gains = [group.relative_gain for group in groups]
     loss, name = -fmean(gains), numbers.metric(metric.name)
     shared = loss > max(
-        metric.smallest, SMALLEST_IN_AVERAGE_GROUP, score_errors.of_mean(gains).margin(level / 2)
+        metric.smallest, SMALLEST_IN_AVERAGE_GROUP, standard_errors.of_mean(gains).margin(level / 2)
     )
     if shared:
         # Chance moves groups both ways, so those are named that lost more than any other gained.
@@ -254,7 +254,7 @@ def _group_changes(base: Cell, new: Cell, metric: Criterion) -> Iterator[GroupCh
     earlier = base.chosen_models
     for name, model in new.chosen_models.items():
         if name in earlier and (scores := metric.scores(earlier[name], model)):
-            error = score_errors.of_groups(earlier[name], model, metric.name)
-            paired = score_errors.paired(earlier[name], model, metric.name)
-            trimmed = score_errors.trimmed(earlier[name], model, metric.name)
+            error = standard_errors.of_groups(earlier[name], model, metric.name)
+            paired = standard_errors.paired(earlier[name], model, metric.name)
+            trimmed = standard_errors.trimmed(earlier[name], model, metric.name)
             yield GroupChange(name, *scores, metric.gain(*scores), error, paired, trimmed)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boostbench.errors import InputError
-from boostbench.reports.regression.judge import compare
+from boostbench.reports.gate.judge import compare
 from boostbench.reports.results import Parity, Results, RowCounts, Thresholds
 from tests.reports import made_up
 

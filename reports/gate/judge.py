@@ -7,14 +7,8 @@ from statistics import median
 from typing import NamedTuple
 
 from boostbench.errors import InputError
-from boostbench.reports.regression import explain, quality, sequential, thresholds, unpaired
-from boostbench.reports.regression.verdict import (
-    ASPECTS,
-    Aspect,
-    CellComparison,
-    Change,
-    Comparison,
-)
+from boostbench.reports.gate import explain, paired_time, quality, thresholds, unpaired_time
+from boostbench.reports.gate.verdict import ASPECTS, Aspect, CellComparison, Change, Comparison
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, CellKey, Results
 
@@ -45,7 +39,7 @@ def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -
     )
     limits = {key: limits_of(sides[1], base, new) for key, sides in comparable.items()}
     timed = {key: sides for key, sides in comparable.items() if all(c.samples for c in sides)}
-    gate = sequential.times if comparison.paired else unpaired.times
+    gate = paired_time.times if comparison.paired else unpaired_time.times
     changes = gate([*timed.values()], [limits[key].time for key in timed], time_level(len(cells)))
     times = dict(zip(timed, changes, strict=True))
     unjudged = _not_judged_because(base, new, judged)
@@ -169,15 +163,15 @@ def _missing(cell: CellComparison, unjudged: Collection[Aspect]) -> str | None:
     return None
 
 
-def _drift_notes(base: Results, new: Results, cells: list[unpaired.Sides]) -> list[str]:
+def _drift_notes(base: Results, new: Results, cells: list[unpaired_time.Sides]) -> list[str]:
     notes = []
-    shifts = [shift for sides in cells if (shift := unpaired.probe_shift(sides)) is not None]
+    shifts = [shift for sides in cells if (shift := unpaired_time.probe_shift(sides)) is not None]
     if shifts:
         notes.append(
             f"A fixed probe took {exp(median(shifts)):.2f}× as long in the new run. "
             "The intervals allow for that drift."
         )
-    if busy := [sides[1].name for sides in cells if unpaired.contended(sides)]:
+    if busy := [sides[1].name for sides in cells if unpaired_time.contended(sides)]:
         notes.append(
             f"Other work competed for the cores, so the times of {numbers.listing(busy)} say "
             "little. `compare --run` measures both sides under the same load."
@@ -185,7 +179,7 @@ def _drift_notes(base: Results, new: Results, cells: list[unpaired.Sides]) -> li
     if len(shifts) < len(cells):
         notes.append(
             "Some cells have no probe of the machine that they ran on. Their drift is taken from "
-            f"the other cells or, with few cells, put at {exp(unpaired.UNKNOWN_DRIFT):.1f}×."
+            f"the other cells or, with few cells, put at {exp(unpaired_time.UNKNOWN_DRIFT):.1f}×."
         )
     if not (base.hardware and new.hardware):
         notes.append("A run does not name its hardware. The times assume that it was the same.")

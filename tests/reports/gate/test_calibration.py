@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from boostbench.reports.regression import sequential
+from boostbench.reports.gate import paired_time
 
 HERE = Path(__file__).parent
 replay = SimpleNamespace(**runpy.run_path(str(HERE.parents[2] / "benchmarks" / "calibrate.py")))
@@ -53,7 +53,7 @@ def test_both_gates_are_quiet_on_real_cells_that_they_were_not_tuned_to():
 )
 def test_the_paired_gate_keeps_its_rate_over_all_looks_however_processes_differ(between, scatter):
     random = np.random.default_rng(0)
-    shape = 1_000, sequential.MAX_TURNS, sequential.PAIRS
+    shape = 1_000, paired_time.MAX_TURNS, paired_time.PAIRS
     ratios = np.exp(random.normal(0, between, (*shape[:2], 1)) + random.normal(0, scatter, shape))
     alarms = [replay.paired_gate([1.0] * cell.size, list(cell.flat), 0.05) for cell in ratios]
     assert np.mean(alarms) <= 0.05

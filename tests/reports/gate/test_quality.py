@@ -8,8 +8,8 @@ import pytest
 from scipy.special import expit
 
 from boostbench import api
-from boostbench.reports.pages import regression
-from boostbench.reports.regression.judge import compare
+from boostbench.reports.gate.judge import compare
+from boostbench.reports.pages import gate
 from boostbench.reports.render import markdown
 from boostbench.reports.results import BEST_POINT, Parity, Results, Thresholds
 from boostbench.suite import workload as work
@@ -66,7 +66,7 @@ def quality(base, new):
 
 
 def said(base, new):
-    return markdown.render(regression.document(compare(base, new))).replace("\\", "")
+    return markdown.render(gate.document(compare(base, new))).replace("\\", "")
 
 
 @pytest.mark.parametrize("stored", [lambda results: results, old])

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.regression.unpaired import BETWEEN_PROCESS_SD, Sides
-from boostbench.reports.regression.verdict import Change
+from boostbench.reports.gate.unpaired_time import BETWEEN_PROCESS_SD, Sides
+from boostbench.reports.gate.verdict import Change
 
 PAIRS = 5
 """Starting a process costs several samples' time, so each takes a few."""

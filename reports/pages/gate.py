@@ -3,16 +3,10 @@
 from statistics import median
 
 from boostbench.reports.analysis.ranking import group_title, grouped
-from boostbench.reports.regression import sequential
-from boostbench.reports.regression.judge import FALSE_ALARMS
-from boostbench.reports.regression.thresholds import ROUNDING
-from boostbench.reports.regression.verdict import (
-    Aspect,
-    CellComparison,
-    Change,
-    Comparison,
-    Outcome,
-)
+from boostbench.reports.gate import paired_time
+from boostbench.reports.gate.judge import FALSE_ALARMS
+from boostbench.reports.gate.thresholds import ROUNDING
+from boostbench.reports.gate.verdict import Aspect, CellComparison, Change, Comparison, Outcome
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import (
     Block,
@@ -166,8 +160,8 @@ def _method(comparison: Comparison) -> list[str]:
         span = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
         notes.append(
             f"The sides took turns: {span} pairs a cell, in fresh processes every "
-            f"{sequential.PAIRS}. A cell stops once a change is shown, or one of "
-            f"{sequential.RULE_OUT:.0%} is ruled out."
+            f"{paired_time.PAIRS}. A cell stops once a change is shown, or one of "
+            f"{paired_time.RULE_OUT:.0%} is ruled out."
         )
         if unclear := [cell.name for cell in timed if cell.changes["time"].note]:
             notes.append(f"Sampling ended before either happened in: {', '.join(unclear)}.")
