@@ -29,12 +29,14 @@ def run(script):
     ).stdout
 
 
+@pytest.mark.slow
 def test_a_beam_pipeline_of_ones_own_trains_a_model(table):
     run("train_on_beam.py")
     model = lightgbm.Booster(model_file=Path("staging/model-uri").read_text().strip())
     assert r2_score(table["amount"], model.predict(table[list("abcd")].to_numpy("f"))) > 0.95
 
 
+@pytest.mark.slow
 def test_a_spark_job_of_ones_own_trains_a_model(table, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", str(java.ensure_jdk()))
     monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)

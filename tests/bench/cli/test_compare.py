@@ -43,7 +43,7 @@ def test_every_form_holds_the_verdict_and_keeps_names_as_text():
     record = json.loads(printed)
     assert record == json.loads(Path("out/comparison.json").read_text())
     assert (record["verdict"], record["exit_code"]) == ("worse", 1)
-    assert record["cells"][0]["changes"]["time"]["ratio"] == pytest.approx(2)
+    assert record["cells"][0]["changes"]["time"]["ratio"] == pytest.approx(2.004 / 1.004)
     markdown = compare("base", "slow", "--format", "markdown").output
     assert markdown == Path("out/comparison.md").read_text()
     for page in (markdown, Path("out/comparison.html").read_text()):

@@ -102,6 +102,7 @@ def test_a_base_without_a_usable_suite_gives_no_verdict(earlier, cause):
     assert cause in record["problem"]
 
 
+@pytest.mark.slow
 def test_a_suite_that_git_does_not_track_is_shared_but_its_tracked_files_are_not():
     commit({"table.csv": table(), "model.json": '{"n_estimators": 20}'})
     Path("model.json").write_text('{"n_estimators": 1, "num_leaves": 2}')

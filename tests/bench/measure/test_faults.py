@@ -16,11 +16,11 @@ import psutil
 import pytest
 
 import boostbench
+from boostbench.base import system
 from boostbench.conformance import tables
 from boostbench.engines.driver import wheel
 from boostbench.engines.spark import java
 from boostbench.errors import InputError, Unavailable
-from boostbench.measure import provenance
 from boostbench.measure.cell_runner import CellRunner
 from boostbench.suite import plan, schema, workload
 from tests.support.paths import SUPPORT
@@ -279,7 +279,7 @@ def test_the_shipped_code_is_enough_for_a_worker_without_boostbench():
 
 
 def test_a_version_mismatch_is_reported():
-    here = provenance.versions()["lightgbm"]
+    here = system.versions()["lightgbm"]
     with cell_runner(faulty("Outdated")) as runner:
         assert cold(runner).caveats == [f"Workers have lightgbm 0.1, and the driver {here}."]
 

@@ -152,6 +152,7 @@ def test_with_a_baseline_an_engine_may_improve_on_the_reference(monkeypatch):
         assert (code, finding in output) == (expected, True), output
 
 
+@pytest.mark.slow
 def test_suites_are_found_or_named():
     assert collected("-k", "lightgbm and twin") == ["bench_mine.toml::cancer-lightgbm-twin-1"]
     assert collected("--benchmark-suite=quick", "-k", "xgboost and spark") == [

@@ -74,8 +74,12 @@ def test_the_report_is_written_again_with_the_stored_scores():
     boostbench("report", "out")
     after = pd.read_csv("out/results.csv")
     # The run was logged again after its report, and so has other ids.
-    columns = before.columns.drop("mlflow_run_id")
+    columns = before.columns.drop(["mlflow_run_id", "ratio", "ratio_low", "ratio_high"])
     pd.testing.assert_frame_equal(after[columns], before[columns])
+    # Ratios are derived on reading: of two rounds, as the geometric mean of the rounds' ratios.
+    times = np.array([[s["total"] for s in cell["samples"]] for cell in stored("out")["cells"]])
+    expected = np.sqrt((times[1::2] / times[::2]).prod(axis=1))
+    np.testing.assert_allclose(after["ratio"][1::2], expected)
 
 
 def test_stored_runs_are_compared_by_folder_run_id_and_branch():
@@ -105,7 +109,8 @@ def test_a_paired_comparison_gives_its_verdicts_again():
         for aspect, change in then["changes"].items():
             if aspect == "quality" and now["workload"] in SCORED_THE_OLD_WAY:
                 change["verdict"] = "unjudged"
-            for key in "verdict", "base", "new":
+            # A side's time is derived on reading, and was a median.
+            for key in ["verdict"] if aspect == "time" else ["verdict", "base", "new"]:
                 assert now["changes"][aspect][key] == change[key]
 
 

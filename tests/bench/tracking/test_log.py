@@ -238,6 +238,7 @@ def test_a_file_that_is_no_store_is_left_alone():
     assert Path("mlflow.db").read_text().startswith("Notes")
 
 
+@pytest.mark.slow
 def test_two_first_runs_at_once_are_both_recorded():
     records = [record(), record()]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -267,6 +268,7 @@ def server(store, store_uri):
         process.wait()
 
 
+@pytest.mark.slow
 def test_a_real_server(server, monkeypatch, capfd):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:s3cret@{server}")
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "on the server")

@@ -119,6 +119,7 @@ def test_the_local_engine_scores_as_a_plain_script_does():
 
 
 @pytest.mark.skipif(not AGARICUS.is_dir(), reason="the agaricus files lie outside the project")
+@pytest.mark.slow
 def test_agaricus_gives_xgboosts_own_figures_on_all_three_engines():
     for part in ("train", "test"):
         file = str(AGARICUS / f"agaricus.{part}.libsvm")
