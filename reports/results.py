@@ -343,6 +343,10 @@ class Results(BaseModel):
             name=cell.workload, size=cell.size, task=task, metric=metric, higher_is_better=auc
         )
 
+    def took_turns_with(self, other: "Results") -> bool:
+        """Whether the two are the sides of one paired run."""
+        return any(a.partner and a.partner == b.id for a, b in ((self, other), (other, self)))
+
     def to_pandas(self) -> "pandas.DataFrame":
         """Return a row for each cell, with the columns of `results.csv`."""
         import pandas
