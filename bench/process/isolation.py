@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -29,8 +30,10 @@ def applies(settings: Settings) -> bool:
     return settings.type is not None and not settings.remote
 
 
-def possible(settings: Settings) -> bool:
-    return applies(settings) and not needs_network(settings) and allowed()
+def possible(settings: Settings, files: Iterable[str] = ()) -> bool:
+    """`files` are the prepared data's. Those of a Spark DataFrame may be in an object store."""
+    offline = not (needs_network(settings) or any(map(_URI.match, files)))
+    return applies(settings) and offline and allowed()
 
 
 def needs_network(settings: Settings) -> bool:

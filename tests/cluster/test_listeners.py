@@ -101,7 +101,9 @@ def await_boosting(hosts, folder, harness):
 
     def boosting():
         assert harness.poll() is None, (folder / "run.log").read_text()
-        said = subprocess.check_output(hosts.driver.in_network("ss", "-Htin"), text=True)
+        # An earlier test's connections linger for a while, as they close.
+        command = hosts.driver.in_network("ss", "-Htin", "state", "established")
+        said = subprocess.check_output(command, text=True) if cells(folder / "out") else ""
         return any(int(n) > BOOSTING_SEGMENTS for n in re.findall(r"data_segs_out:(\d+)", said))
 
     until(boosting, 900)

@@ -153,3 +153,9 @@ def test_xgboosts_ranks_on_one_machine_bind_their_ports_to_loopback(loopback, de
         assert not other.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16)
     tracker.wait_for()
     assert [after[port] for port in after.keys() - before.keys()] == [device] * 2
+
+
+def test_an_engine_whose_prepared_data_is_in_an_object_store_keeps_the_network():
+    local = Settings(type="local")
+    assert not isolation.possible(local, ["s3://bucket/frames/train-0.parquet"])
+    assert isolation.possible(local, ["/cache/train.parquet"]) == isolation.allowed()
