@@ -52,7 +52,8 @@ class SampleTimer:
         self._settings, self._environment, self._timeout = settings, environment, timeout
         self._log, self._mask = log, mask
         self._process: EngineProcess | InProcessClient | None = None
-        self._private_network = False
+        self._private_network = True
+        """Stays False once the engine has needed the network, so that no restart tries again."""
         self.versions: dict[str, str] = {}
         """Those of the engine's environment, once it has started."""
 
@@ -62,7 +63,7 @@ class SampleTimer:
 
     def start(self, job: Job) -> float:
         """Start an engine process for jobs like this one, and return its start-up time."""
-        self._private_network = isolation.possible(self._settings, job.data.parts["train"].files)
+        self._private_network &= isolation.possible(self._settings, job.data.parts["train"].files)
         self._log.parent.mkdir(parents=True, exist_ok=True)
         self._log.touch()
         if self._private_network and (seconds := self._start_in_private_network(job)) is not None:

@@ -15,7 +15,7 @@ from boostbench.datasets.prepared.reader import PartReader, Rows
 from boostbench.engines.job import Job, ModelSpec
 from boostbench.engines.libraries.trees import LEAF, Ensemble, Tree, read
 from boostbench.reports.render import numbers
-from boostbench.scoring.metrics import Array
+from boostbench.scoring.metrics import Array, perfect
 
 # Workers may start from slightly different scores, which changes the hessians by less than this.
 COVER_TOLERANCE = 0.01
@@ -154,8 +154,7 @@ class ModelChecks:
         span = self._job.span("train", pair.unit)
         rows = self._train.every(-(-len(span) // PROBE_ROWS), span)
         ours, theirs = pair.ours.predict(rows.features), pair.theirs.predict(rows.features)
-        label = rows.label.astype(np.float64)
-        truth = label if ours.ndim == 1 else label[:, None] == np.arange(ours.shape[1])
+        truth = perfect(rows.label.astype(np.float64), ours)
         # Each row's share of the covariance of label and prediction.
         own, expected = (
             ((truth - truth.mean(0)) * (each - each.mean(0))).reshape(len(rows), -1).sum(1)
@@ -199,10 +198,8 @@ class ModelChecks:
         departed = {column for _, column in departures}
         for column, splits in lacking.items():
             if splits >= COLUMN_SPLITS or (informative and column in departed):
-                name, times = (
-                    self._job.data.features[column].name,
-                    numbers.count(splits, "split"),
-                )
+                name = self._job.data.features[column].name
+                times = numbers.count(splits, "split")
                 text = f'It never splits on "{name}", where the reference has {times}.'
                 return Suspicion(splits >= COLUMN_SPLITS, text)
         return None
