@@ -1,7 +1,5 @@
 """`boostbench.run(..., spark=spark)`, on a session of this process."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -11,25 +9,18 @@ import pytest
 import boostbench
 from boostbench.datasets.prepare import prepare
 from boostbench.datasets.spec import DataSpec
-from boostbench.engines.spark import java
 from boostbench.engines.spark import prepare as preparing
 from boostbench.errors import InputError
+from tests.support.spark import local_session
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def spark():
-    from pyspark.sql import SparkSession
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_HOME", str(java.ensure_jdk()))
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        # Parquet files of this size become several partitions, in the files' order.
-        conf = {"spark.ui.enabled": False, "spark.sql.files.maxPartitionBytes": "12k"}
-        with SparkSession.builder.master("local[2]").config(map=conf).getOrCreate() as session:
-            yield session
+    # Parquet files of this size become several partitions, in the files' order.
+    with local_session({"spark.sql.files.maxPartitionBytes": "12k"}) as session:
+        yield session
 
 
 @pytest.fixture

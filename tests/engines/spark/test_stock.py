@@ -1,6 +1,5 @@
 """`spark-ml` and `spark` in sessions that are not shaped as ours are."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,25 +7,19 @@ import pytest
 
 import boostbench
 from boostbench.engines.libraries import library
-from boostbench.engines.spark import java, user_session
+from boostbench.engines.spark import user_session
 from boostbench.errors import InputError
 from tests.engines.libraries.test_weights import STOPPING, contrary_table
 from tests.support.measuring import first_samples, predictions
+from tests.support.spark import local_session
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def spark():
-    from pyspark.sql import SparkSession
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_HOME", str(java.ensure_jdk()))
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        conf = {"spark.ui.enabled": False, "spark.sql.shuffle.partitions": 77}
-        with SparkSession.builder.master("local[2]").config(map=conf).getOrCreate() as session:
-            yield session
+    with local_session({"spark.sql.shuffle.partitions": 77}) as session:
+        yield session
 
 
 def test_synapseml_on_one_executor_gets_all_cores_and_predicts_with_the_model_that_it_saves():
