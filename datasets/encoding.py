@@ -163,29 +163,46 @@ class Encoding:
     inputs: list[Column]
     """The features, in the model's order."""
     group_by: list[Column]
+    offset: Column | None = None
+    """The column that is added to the margin."""
+    folds: int = 0
+    """If not 0, the groups are this many folds, and the model of each suits any row."""
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read the file at a path, or at a URI such as `s3://...`."""
         files, name = fs.FileSystem.from_uri(path if "://" in str(path) else Path(path).absolute())
         with files.open_input_stream(name) as stream:
-            lists = json.loads(stream.read())
-        return cls(**{key: [Column(**column) for column in lists[key]] for key in lists})
+            saved = json.loads(stream.read())
+        inputs, group_by = ([Column(**c) for c in saved[key]] for key in ("inputs", "group_by"))
+        offset = Column(**saved["offset"]) if "offset" in saved else None
+        return cls(inputs, group_by, offset, saved.get("folds", 0))
 
     def save(self, path: Path) -> None:
-        path.write_bytes(json.dumps(asdict(self)).encode())
+        used = {key: value for key, value in asdict(self).items() if value not in (None, 0)}
+        path.write_bytes(json.dumps(used).encode())
 
     @property
     def columns(self) -> dict[str, Kind]:
         """The raw columns that are needed, and what each holds."""
-        return {column.name: column.kind for column in self.inputs + self.group_by}
+        return {c.name: c.kind for c in [*self.inputs, *self.group_by, self.offset] if c}
 
     def features(self, frame: Any) -> NDArray[np.float32]:
         """Return the feature matrix of a pandas or Arrow table. An unknown level is missing."""
         return np.column_stack([c.feature(_column_of(frame, c.name)) for c in self.inputs])
 
+    def offsets(self, frame: Any) -> NDArray[np.float32] | None:
+        """Return what to add to each row's margin, or None if the model has no offset."""
+        if self.offset is None:
+            return None
+        values = self.offset.values(_column_of(frame, self.offset.name))
+        if (bad := ~np.isfinite(values)).any():
+            where = f'column "{self.offset.name}", row {bad.argmax() + 1}'
+            raise ValueError(f"{where}: the offset is missing or infinite")
+        return to_float32(values)
+
     def groups(self, frame: Any) -> list[str]:
-        """Return the name of each row's group, or nothing if there are no groups."""
+        """Return the name of each row's group, or nothing without `group_by`."""
         values = [c.level_names(_column_of(frame, c.name)) for c in self.group_by]
         return group_names(values).to_pylist() if values else []
 

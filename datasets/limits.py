@@ -5,6 +5,10 @@ LEVELS = 1_000_000
 """Per categorical column. Codes are stored as float32, which is exact to 16 million."""
 GROUPS = 100_000
 CLASSES = 1_000
+FOLDS = 100
+"""Each fold has a copy of the table on disk."""
+GRADE = 30
+"""The highest grade for which both libraries have the gain 2^grade - 1."""
 
 
 def block_rows(columns: int) -> int:

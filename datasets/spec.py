@@ -25,6 +25,8 @@ class Split(StrictModel):
     valid: Fraction | Literal["latest"] = 0.0
     """A random share, or with `latest`, the period before the test period."""
     seed: int = Field(0, ge=0, lt=2**63)
+    group: str | None = None
+    """Rows with the same value in this column are drawn together."""
     latest: str | None = None
     last: int | None = Field(None, gt=0)
     file: str | None = None
@@ -109,7 +111,10 @@ class DataSpec(StrictModel):
     features: list[str] | None = None
     categorical: list[str] = []
     weight: str | None = None
+    offset: str | None = None
+    query: str | None = None
     group_by: list[str] = []
+    folds: int | None = Field(None, ge=2, le=limits.FOLDS)
     split: Split = Split()
     synthetic: Synthetic | None = None
     sha256: Checksum | None = None

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-TaskName = Literal["binary", "multiclass", "regression"]
+TaskName = Literal["binary", "multiclass", "regression", "ranking"]
 
 
 class Task(NamedTuple):
@@ -14,6 +14,8 @@ class Task(NamedTuple):
     """Always recorded. The first is the main metric, unless the workload names another."""
     other_metrics: tuple[str, ...]
     """Those that a workload may also name."""
+    by_query: bool = False
+    """Whether a label is a grade, and predictions only order the rows of each query."""
 
     @property
     def has_positive_class(self) -> bool:
@@ -25,4 +27,5 @@ TASKS: dict[TaskName, Task] = {
     "binary": Task(True, False, ("auc", "logloss", "rmse"), ("pr_auc",)),
     "multiclass": Task(True, True, ("auc", "logloss", "rmse"), ("pr_auc",)),
     "regression": Task(False, False, ("rmse", "mae", "wape"), ("tweedie_deviance",)),
+    "ranking": Task(False, False, ("ndcg@10",), (), by_query=True),
 }

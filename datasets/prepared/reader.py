@@ -21,13 +21,15 @@ class Rows:
     weight: NDArray[np.float32] | None
     row: NDArray[np.int64]
     """Each row's position in the source."""
+    query: NDArray[np.int64] | None = None
+    offset: NDArray[np.float32] | None = None
 
     def __len__(self) -> int:
         return len(self.row)
 
     def take(self, which: NDArray[np.int64]) -> "Rows":
-        weight = None if self.weight is None else self.weight[which]
-        return Rows(self.features[which], self.label[which], weight, self.row[which])
+        arrays: dict[str, Any] = {k: v if v is None else v[which] for k, v in vars(self).items()}
+        return Rows(**arrays)
 
     @classmethod
     def of(cls, data: Prepared, batches: Sequence[pa.RecordBatch]) -> "Rows":
@@ -37,8 +39,13 @@ class Rows:
 def _to_rows(data: Prepared, batches: Iterable[pa.RecordBatch], count: int) -> Rows:
     """Copy batches of `count` rows in all into arrays, holding one batch at a time."""
     features = np.empty((count, len(data.features)), np.float32)
-    label, row = np.empty(count, np.float32), np.empty(count, np.int64)
-    weight = np.empty(count, np.float32) if data.weighted else None
+    others: dict[str, Any] = {
+        "label": np.empty(count, np.float32),
+        "weight": np.empty(count, np.float32) if data.weighted else None,
+        "row": np.empty(count, np.int64),
+        "query": np.empty(count, np.int64) if data.kind.by_query else None,
+        "offset": np.empty(count, np.float32) if data.has_offset else None,
+    }
     # Transposed a block at a time, so that the block stays in the processor's cache.
     names, block, at = data.columns, max(256, 2**16 // len(data.features)), 0
     for batch in batches:
@@ -47,13 +54,13 @@ def _to_rows(data: Prepared, batches: Iterable[pa.RecordBatch], count: int) -> R
         for start in range(0, len(batch), block):
             part = slice(start, start + block)
             features[here][part] = np.array([column[part] for column in columns]).T
-        label[here], row[here] = batch["label"], batch["row"]
-        if weight is not None:
-            weight[here] = batch["weight"]
+        for name, values in others.items():
+            if values is not None:
+                values[here] = batch[name]
         at = here.stop
     if at != count:
         raise OSError(f"The prepared data holds {at} of the {count} rows expected.")
-    return Rows(features, label, weight, row)
+    return Rows(features, **others)
 
 
 class PartReader:
@@ -70,6 +77,7 @@ class PartReader:
                 rows = file.metadata.row_group(index).num_rows
                 self._groups.append((range(at, at + rows), file, index))
                 at += rows
+        self._rows = at
         # Consecutive small groups are usually in the same row group.
         self._last: tuple[range, pa.Table] | None = None
 
@@ -106,7 +114,31 @@ class PartReader:
     def read(self, span: range) -> Rows:
         return _to_rows(self._data, self.batches(span), len(span))
 
+    def shard(self, rank: int, world: int) -> range:
+        """The contiguous rows of one rank. In ranking, they are whole queries."""
+        if not self._data.kind.by_query:
+            return shard(self._rows, rank, world)
+        return shard_queries(query_bounds(self.pieces("query")), rank, world)
+
 
 def shard(rows: int, rank: int, world: int) -> range:
     """The contiguous rows of one rank. Shards differ by one row at most."""
     return range(rows * rank // world, rows * (rank + 1) // world)
+
+
+def query_bounds(pieces: Iterable[NDArray[np.int64]]) -> NDArray[np.int64]:
+    """Where each query of a column starts, and then the number of rows."""
+    starts, rows, previous = [], 0, -1
+    for piece in filter(len, pieces):
+        starts.append(rows + np.flatnonzero(np.diff(piece, prepend=previous)))
+        rows, previous = rows + len(piece), piece[-1]
+    return np.concatenate([*starts, [rows]])
+
+
+def shard_queries(bounds: NDArray[np.int64], rank: int, world: int) -> range:
+    """Cut at the first query after each even share. Each rank gets one, if there are enough."""
+    ranks = np.arange(world + 1)
+    cuts = np.searchsorted(bounds, bounds[-1] * ranks // world)
+    spare = len(bounds) - 1 - world
+    cuts = (np.maximum.accumulate(cuts - ranks).clip(max=spare) + ranks).clip(min=0)
+    return range(bounds[cuts[rank]], bounds[cuts[rank + 1]])

@@ -4,12 +4,14 @@ Each part has these columns, none of them with nulls:
 
 - `row` (int64): the 0-based position in the source
 - `label` (float64): the target, or the index of its class
-- `weight` (float32): only if `weighted`
+- `weight` (float32): only if `weighted`. In ranking, it is the same in all rows of a query.
+- `offset` (float32): only if `has_offset`. It is added to the margin.
+- `query` (int64): a code, only in ranking
 - `group` (int32): the index into `groups`, only if there are groups
 - `f0`, `f1`, ... (float32): the features. Categories are their codes, and NaN is missing.
 
-Rows are in the order of the source; with groups, by group first. Ranks import this module, so it
-stays light.
+Rows are in the order of the source; with groups, by group first. Within a part or a group, the rows
+of a query are contiguous, and the codes ascend. Ranks import this module, so it stays light.
 """
 
 import hashlib
@@ -42,7 +44,7 @@ class Feature(Frozen):
 
 
 class Group(Frozen):
-    """One value of `group_by`, as a range of rows [start, stop) in each part."""
+    """One value of `group_by`, or one fold, as a range of rows [start, stop) in each part."""
 
     name: str
     spans: dict[PartName, tuple[int, int]]
@@ -59,13 +61,18 @@ class Prepared(Frozen):
     """The labels as the source spells them, by index. Index 1 of two is the positive class."""
     features: list[Feature]
     weighted: bool = False
+    has_offset: bool = False
     parts: dict[PartName, Part]
     """`train` always, and the others where the split has them."""
     groups: list[Group] = []
+    folds: int = 0
+    """If not 0, the groups are this many folds, and each row is a test row of exactly one."""
     encoding: str
     """The path of the JSON file that says how raw columns become features and groups."""
     notes: list[str] = []
     """What was left out and why, and what looks wrong, in sentences for the user."""
+    leaks: list[str] = []
+    """Why the scores may be better than on new data, in sentences for the user."""
 
     @property
     def kind(self) -> Task:
