@@ -16,6 +16,8 @@ FILE = "results.json"
 # The version of the way scores are computed: see `WorkloadRecord.scoring`.
 SCORING = 1
 JACKKNIFE_BLOCKS = 20
+# A suite's defaults. Few would change engines for less than 5%.
+PRECISION, CURRENCY = 0.05, "$"
 # The key of `Cell.setup` that names the point whose scores stand for a grid.
 BEST_POINT = "best of the grid"
 
@@ -52,6 +54,19 @@ class Sample(BaseModel):
     """Cells with the same `batch` took their samples of one round in turns."""
     probe: float | None = None
     """The time of a fixed piece of work just before this sample: how fast the machine was."""
+    sliced: bool = False
+    """Whether it alternated with the other samples of its round in short slices, or ran whole."""
+    process: int = 0
+    """Which of the cell's processes took it."""
+
+
+class Start(BaseModel):
+    """A new process, and its first sample."""
+
+    startup: float
+    first: float
+    round: int | None = None
+    """Starts of one batch and round alternated in short slices. None for one that ran whole."""
 
 
 class Noise(BaseModel):
@@ -174,7 +189,13 @@ class Cell(BaseModel):
     peaks: list[int] = []
     """In a paired run, the peak memory of each of the cell's processes."""
     cold: Sample | None = None
+    restarts: list[Start] = []
+    """The starts after the first, which is `startup` and `cold`."""
+    warm_ups: list[float] = []
+    """The times of the samples that were left out because the cell was still speeding up."""
     samples: list[Sample] = []
+    unsliced: str | None = None
+    """Why the cell's samples ran whole, and not in slices: a sentence."""
     batch: int | None = None
     predictions: str | None = None
     model: str | None = None
@@ -326,6 +347,15 @@ class Results(BaseModel):
     def sample_mode(self) -> str:
         """What the repeated samples are: `run --cold` gives each a fresh process."""
         return "cold" if self.suite.get("cold") else "warm"
+
+    @property
+    def precision(self) -> float:
+        """Times that differ by less than this share count as the same."""
+        return self.suite.get("precision", PRECISION)
+
+    @property
+    def currency(self) -> str:
+        return self.suite.get("currency", CURRENCY)
 
     def oversubscribed(self, cell: Cell) -> bool:
         """Whether the cell ran more threads than this machine has cores."""

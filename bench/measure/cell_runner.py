@@ -1,11 +1,9 @@
 """Runs one cell, and writes its record and its files."""
 
-import hashlib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from boostbench.base.redact import Redactor
 from boostbench.datasets.prepared.schema import Prepared
@@ -15,16 +13,15 @@ from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import artifacts
 from boostbench.measure.artifacts import STAGING
 from boostbench.measure.machine_speed import probe
+from boostbench.measure.record import Recorder, digest, recorded_params
 from boostbench.measure.refits import ParityReference, RefitError
 from boostbench.process.client import CellError, Environment
 from boostbench.process.timer import SampleTimer, TimedSample
-from boostbench.reports.results import BEST_POINT, Cell, Rank, RowCounts
+from boostbench.reports.results import Cell
 from boostbench.scoring import scorer as scoring
-from boostbench.scoring.curves import curves
-from boostbench.scoring.metrics import Array
 from boostbench.scoring.scorer import Scorer
 from boostbench.suite.schema import Suite
-from boostbench.suite.workload import PreparedWorkload, validation_as_test
+from boostbench.suite.workload import PreparedWorkload
 
 # A reason is cut after redaction, since half a secret would not be recognised.
 LONGEST_REASON = 800
@@ -58,6 +55,7 @@ class CellRunner:
         self._as_reference = ParityReference(
             cell, work, folder, folder / STAGING, self._fit_untimed
         )
+        self._recorder = Recorder(cell, work, folder, self._redact, self._fit_untimed)
         self._job = Job(
             data=work.data,
             library=cell.library,
@@ -68,7 +66,7 @@ class CellRunner:
             deadline=self._settings.deadline,
             loopback=not self._settings.remote,
         )
-        cell.params = cell.params or _recorded_params(self._job.recipes)
+        cell.params = cell.params or recorded_params(self._job.recipes)
 
     @property
     def pending(self) -> bool:
@@ -94,7 +92,8 @@ class CellRunner:
             with self._timer.take(self._uploaded_job(), self.work.scorer, watch=True) as taken:
                 if self.cell.cold is None:
                     self._timer.save_extras()
-                    self._record(taken)
+                    self._digest = digest(taken.prediction)
+                    self._recorder.record(taken, self._timer.versions)
                     self.cell.cold, self.cell.peak_memory = taken.sample, taken.peak_memory
             if paired and taken.peak_memory:
                 self.cell.peaks.append(taken.peak_memory)
@@ -122,7 +121,7 @@ class CellRunner:
             with self._timer.take(self._job, self.work.scorer) as taken:
                 sample = taken.sample.model_copy(update={"round": round, "probe": machine})
             self.cell.samples.append(sample)
-            changed = self._digest not in (None, _digest(taken.prediction))
+            changed = self._digest not in (None, digest(taken.prediction))
             if changed and UNSTEADY not in self.cell.caveats:
                 self.cell.caveats.append(UNSTEADY)
 
@@ -184,63 +183,6 @@ class CellRunner:
         with self._timer.take(job, scorer) as taken:
             yield taken
 
-    def _record(self, taken: TimedSample) -> None:
-        cell, job, report, scorer = self.cell, taken.job, taken.report, self.work.scorer
-        self._digest = _digest(taken.prediction)
-        # Most cells of a workload have the same models, so the slow scores are computed once.
-        fitted = cell.library, self._digest, sum(report.trees.values())
-        same = self.work.scored.get(fitted)
-        score = scorer.score(taken.prediction, same.point if same else self._choose_point())
-        cell.metrics, cell.constant = score.metrics, score.rows.constant
-        cell.jackknife = same.jackknife if same else scorer.replicates(score.rows)
-        train = len(job.span("train")) if report.rows is None else report.rows // len(job.recipes)
-        cell.rows = RowCounts(train=train, valid=len(job.span("valid")), test=len(job.span("test")))
-        scored = (unit.number for unit in job.units() if unit.recipe.name == score.point)
-        cell.trees = sum(report.trees.get(n, 0) for n in scored) if report.trees else None
-        cell.params = report.params or cell.params
-        cell.setup = {key: self._redact(value) for key, value in report.setup.items()}
-        if score.point is not None:
-            cell.setup[BEST_POINT] = score.point
-        cell.ranks = [Rank(**rank.model_dump()) for rank in report.ranks]
-        cell.caveats = [*map(self._redact, report.caveats), *self._version_mismatches()]
-        if same:
-            cell.models = same.models
-        elif job.many:
-            cell.models = scorer.each_model(taken.prediction, report.trees, score.point)
-        if not job.data.kind.classifies:
-            cell.residuals = scoring.residuals(score)
-        elif not job.data.kind.per_class:
-            cell.roc = scoring.roc(score)
-        table = scorer.table(taken.prediction)
-        cell.predictions = artifacts.save_predictions(table, self.folder, self._stem)
-        cell.model = artifacts.save_models(job, self.folder, self._stem)
-        cell.pipeline = artifacts.save_pipeline(job, self.folder, self._stem)
-        if self.work.spec.curves and cell.model:
-            known = same.curves if same else None
-            cell.curves = known or curves(job, self.work.data, score.point, self.work.metric)
-        self.work.scored.setdefault(fitted, cell)
-
-    def _choose_point(self) -> str | None:
-        """The point of the grid that is best on the validation rows.
-
-        It takes another fit, since a user's engine need not return models that we can load.
-        """
-        recipes = self._job.recipes
-        if len(recipes) == 1:
-            return recipes[0].name
-        scorer = self.work.scorer_of(validation_as_test(self.work.data))
-        with self._fit_untimed(validation_as_test(self._job.data), recipes, scorer) as taken:
-            return scorer.score(taken.prediction).point
-
-    def _version_mismatches(self) -> list[str]:
-        driver = self._timer.versions
-        workers = {pair for rank in self.cell.ranks for pair in rank.versions.items()}
-        return [
-            f"Workers have {name} {version}, and the driver {driver[name]}."
-            for name, version in sorted(workers)
-            if driver.get(name, version) != version
-        ]
-
     def _uploaded_job(self) -> Job:
         """The job, with its data where the engine's workers can read it."""
         if self._settings.staging and self._job.data is self.work.data:
@@ -253,17 +195,3 @@ class CellRunner:
 def retry(cell: Cell) -> None:
     """Make a cell that failed pending again, for a resumed run."""
     cell.status, cell.reason = "pending", None
-
-
-def _recorded_params(recipes: list[TrainParams]) -> dict[str, Any]:
-    """Those of the single model, or those of each point of a grid."""
-    each = {
-        recipe.name or "": recipe.params
-        | recipe.model_dump(include={"rounds", "early_stopping", "bin_sample"}, exclude_none=True)
-        for recipe in recipes
-    }
-    return each.get("", each)
-
-
-def _digest(prediction: Array) -> bytes:
-    return hashlib.sha256(prediction.astype("float32").data).digest()

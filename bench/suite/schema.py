@@ -22,7 +22,7 @@ from boostbench.engines.libraries.params import check_common
 from boostbench.engines.registry import ENGINES
 from boostbench.engines.settings import Settings
 from boostbench.errors import InputError, suggest
-from boostbench.reports.results import Thresholds
+from boostbench.reports.results import CURRENCY, PRECISION, Thresholds
 from boostbench.suite.builtin import SUITES
 
 DEFAULT = "flights"
@@ -99,6 +99,8 @@ class SuiteFile(StrictModel):
     threads: Count = 1
     # The fewest that give a ratio a useful interval.
     repeats: int = Field(3, ge=1, le=10_000)
+    precision: float = Field(PRECISION, gt=0, lt=1)
+    currency: str = Field(CURRENCY, min_length=1, max_length=8)
     timeout: float = Field(3600, gt=0)
     cold: bool = False
     reference: str = "local"

@@ -6,19 +6,22 @@ of the two times. A paired one is the geometric mean of the rounds' ratios.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import exp, log, sqrt
 from statistics import NormalDist, fmean, median, stdev, variance
+from typing import Literal
 
 from scipy.special import stdtrit
 
 from boostbench.reports.render import numbers
-from boostbench.reports.results import Cell, CellKey
+from boostbench.reports.results import PRECISION, Cell, CellKey, Start
 
 CONFIDENCE = 0.95
 CLIP = 1.5
 """In standard deviations. A sample that lies further from the median counts as lying there."""
 MAD_PER_SD = NormalDist().inv_cdf(0.75)
+
+Verdict = Literal["faster", "slower", "same", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,26 @@ class Ratio:
     value: float
     interval: tuple[float, float] | None = None
     """None where a side has one sample."""
+    precision: float = PRECISION
+    seconds_to_decide: float | None = None
+    """If undecided, about how much longer the sampling would have to go on."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """Of the numerator. A difference that is real but within the precision is `same`."""
+        if self.interval is None:
+            return "undecided"
+        if max(1 / self.interval[0], self.interval[1]) <= 1 + self.precision:
+            return "same"
+        return "slower" if self.above_one else "faster" if self.below_one else "undecided"
 
     def __str__(self) -> str:
         return numbers.ratio(self.value, self.interval)
 
     @property
     def inverse(self) -> "Ratio":
-        return Ratio(1 / self.value, self.interval and (1 / self.interval[1], 1 / self.interval[0]))
+        interval = self.interval and (1 / self.interval[1], 1 / self.interval[0])
+        return replace(self, value=1 / self.value, interval=interval)
 
     @property
     def above_one(self) -> bool:
@@ -50,7 +66,13 @@ def timed(cell: Cell) -> bool:
 
 def from_cold(cell: Cell) -> float | None:
     """Start-up and the first run: what a job that runs once takes."""
-    return None if cell.cold is None or cell.startup is None else cell.startup + cell.cold.total
+    return clipped_mean(times) if (times := [s.startup + s.first for s in starts(cell)]) else None
+
+
+def starts(cell: Cell) -> list[Start]:
+    if cell.cold is None or cell.startup is None:
+        return []
+    return [Start(startup=cell.startup, first=cell.cold.total), *cell.restarts]
 
 
 def cpu(cell: Cell) -> float | None:
