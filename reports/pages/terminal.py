@@ -15,6 +15,12 @@ def show(results: Results, console: Console) -> None:
     render(Document("", summary(results)), console)
 
 
+def workload_answer(results: Results, workload_key: tuple[str, int | None]) -> list[Block]:
+    """The short answer for one finished workload, while others are still pending."""
+    cells = [cell for cell in results.cells if cell.workload_key == workload_key]
+    return [*map(Paragraph, conclusions.summary(results.model_copy(update={"cells": cells})))]
+
+
 def summary(results: Results) -> list[Block]:
     groups = comparison_groups(results)
     blocks = [block for group in groups for block in _group(group, results.reference)]
