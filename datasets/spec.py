@@ -3,7 +3,7 @@
 import codecs
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,10 +15,18 @@ from boostbench.datasets.tasks import TASKS, TaskName
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
 TEST_RULES = ("test", "latest", "last", "file", "test_from")
+FIXED_RULES = ("latest", "last", "file", "by", "valid_file")
+"""The keys of a split that choose rows other than at random."""
+CROSS_VALIDATION = dict.fromkeys(
+    ["cv", "kfold", "nfold", "n_folds", "n_splits"],
+    "For cross-validation, set folds = 5 in the workload.",
+)
 
 
 class Split(StrictModel):
     """The test rows come from one of `test`, `latest`, `last`, `file` and `test_from`."""
+
+    HINTS: ClassVar = CROSS_VALIDATION | {"folds": CROSS_VALIDATION["cv"]}
 
     test: Fraction | None = None
     """A random share of the rows: 0.2, unless another key chooses the test rows."""
@@ -53,6 +61,10 @@ class Split(StrictModel):
             raise ValueError('with latest, use valid = "latest" in place of by and valid_from')
         if self.valid == "latest" and not self.latest:
             raise ValueError('valid = "latest" needs latest = "COLUMN"')
+        if self.group and self.fixed_rule:
+            raise ValueError(
+                f"group draws whole groups at random, so it cannot be used with {self.fixed_rule}"
+            )
         if self.test_share + self.valid_share >= 1:
             raise ValueError("test and valid leave no rows to train on")
         return self
@@ -60,6 +72,10 @@ class Split(StrictModel):
     @property
     def _test_keys(self) -> list[str]:
         return [key for key in TEST_RULES if getattr(self, key) is not None]
+
+    @property
+    def fixed_rule(self) -> str | None:
+        return next((key for key in FIXED_RULES if getattr(self, key) is not None), None)
 
     @property
     def has_test_rule(self) -> bool:
@@ -92,6 +108,8 @@ class Synthetic(StrictModel):
     missing: Fraction = 0
     groups: int = Field(0, ge=0, le=limits.GROUPS)
     group_sizes: Literal["equal", "unequal"] = "equal"
+    query_rows: int | None = Field(None, ge=2)
+    """The rows of each query: 20, where the task is ranking."""
 
     @model_validator(mode="after")
     def _enough_features(self) -> Self:
@@ -101,6 +119,20 @@ class Synthetic(StrictModel):
 
 
 class DataSpec(StrictModel):
+    HINTS: ClassVar = {
+        **CROSS_VALIDATION,
+        **dict.fromkeys(
+            ["group", "groups"],
+            'To keep a group on one side of the split, set split = { group = "COLUMN" }. '
+            "For the queries of a ranking, set query. For a model for each group, set group_by.",
+        ),
+        "qid": 'For the queries of a ranking, set query = "COLUMN".',
+        **dict.fromkeys(
+            ["base_margin", "init_score", "exposure"],
+            "Set offset to a column that is added to the margin, such as the log of an exposure.",
+        ),
+    }
+
     data: str = Field(min_length=1)
     target: str
     task: TaskName | None = None
@@ -155,6 +187,28 @@ class DataSpec(StrictModel):
             raise ValueError('the key synthetic needs data = "synthetic"')
         if self.classes and self.task and not TASKS[self.task].classifies:
             raise ValueError(f'classes cannot be used with task = "{self.task}"')
+        if self.query and self.task and not TASKS[self.task].by_query:
+            raise ValueError(
+                f'query is for ranking, not task = "{self.task}". To keep its rows on one side of '
+                f'the split, set split = {{ group = "{self.query}" }}'
+            )
+        if self.query and self.classes:
+            raise ValueError("classes cannot be used with query")
+        return self
+
+    @model_validator(mode="after")
+    def _folds_make_the_split(self) -> Self:
+        if not self.folds:
+            return self
+        if key := self.split.fixed_rule or ("test" if self.split.has_test_rule else None):
+            raise ValueError(f"folds and {key} in split both choose the held-out rows. Keep one")
+        if self.group_by:
+            raise ValueError(
+                "folds cannot be used with group_by. For folds that keep each group whole, set "
+                'split = { group = "COLUMN" }'
+            )
+        if self.split.valid_share + 1 / self.folds >= 1:
+            raise ValueError("folds and valid leave no rows to train on")
         return self
 
     def anchored(self, folder: Path) -> Self:

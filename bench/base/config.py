@@ -1,7 +1,7 @@
 """The base of a suite's tables, and their validation errors as sentences."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, ClassVar, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -20,6 +20,9 @@ class StrictModel(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
 
+    HINTS: ClassVar[dict[str, str]] = {}
+    """What to say about other tools' keys, where the nearest spelling would mislead."""
+
 
 def validated(model: type[M], table: dict[str, Any], source: str) -> M:
     try:
@@ -30,7 +33,7 @@ def validated(model: type[M], table: dict[str, Any], source: str) -> M:
     path = [part for part in first["loc"] if isinstance(part, str)]
     if first["type"] == "extra_forbidden":
         *path, key = path
-        problem = f'no key "{key}". {suggest(key, _keys(model, path))}'
+        problem = f'no key "{key}". {_advice(model, path, key)}'
     elif first["type"] == "missing":
         problem = f'"{path.pop()}" is missing.'
     elif first["type"] == "value_error":
@@ -45,11 +48,13 @@ def validated(model: type[M], table: dict[str, Any], source: str) -> M:
     raise InputError(": ".join([source, *path, problem]))
 
 
-def _keys(model: type[BaseModel], path: Sequence[str]) -> list[str]:
-    """The keys that the table at `path` may have."""
+def _advice(model: type[BaseModel], path: Sequence[str], key: str) -> str:
+    """Say what to write in place of a key that the table at `path` does not have."""
     for part in path:
         if field := model.model_fields.get(part):
             kinds = [field.annotation, *get_args(field.annotation)]
             tables = (k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel))
             model = next(tables, model)
-    return [field.alias or name for name, field in model.model_fields.items()]
+    if issubclass(model, StrictModel) and (hint := model.HINTS.get(key.casefold())):
+        return hint
+    return suggest(key, [field.alias or name for name, field in model.model_fields.items()])

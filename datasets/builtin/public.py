@@ -36,7 +36,8 @@ DOWNLOADS: dict[str, dict[str, Any]] = {
 def with_download(spec: DataSpec) -> DataSpec:
     """Put a named download's address and layout in the spec, and its split if it has none."""
     keys = DOWNLOADS[spec.data]
-    split = spec.split if spec.split.has_test_rule else spec.split.model_copy(update=keys["split"])
+    has_own = spec.split.has_test_rule or spec.split.group or spec.folds
+    split = spec.split if has_own else spec.split.model_copy(update=keys["split"])
     return spec.model_copy(update={**keys, "split": split})
 
 

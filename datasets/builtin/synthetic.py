@@ -14,12 +14,17 @@ from boostbench.errors import InputError
 
 # In a wider table the other columns are noise, as most columns of wide tables are.
 INFORMATIVE = 32
+QUERY_ROWS = 20
+# The scores at which the grades 1 to 4 start. As in search, most rows are irrelevant.
+GRADE_STARTS = [0, 1.5, 3, 4.5]
 
 
 def synthetic_task(shape: Synthetic, task: TaskName | None) -> TaskName:
     implied: TaskName = "multiclass" if (shape.classes or 2) > 2 else "binary"
     if task and shape.classes and task != implied:
         raise InputError(f'synthetic: classes = {shape.classes} conflicts with task = "{task}".')
+    if shape.query_rows and not TASKS[task or implied].by_query:
+        raise InputError('synthetic: query_rows needs task = "ranking".')
     return task or implied
 
 
@@ -31,6 +36,8 @@ def synthetic_source(shape: Synthetic, task: TaskName) -> Source:
             yield generator.block(start).select(columns).slice(0, shape.rows - start)
 
     keys = ["label", "group"] if shape.groups else ["label"]
+    if TASKS[task].by_query:
+        keys.append("qid")
     return Source("synthetic", generator.names + keys, read)
 
 
@@ -62,8 +69,11 @@ class _Generator:
             missing = random.random(self.rows) < shape.missing if shape.missing else None
             column = pa.array(values[index], mask=missing)
             columns[name] = column if index < self.numeric else self.levels.take(column)
+        units = np.arange(start, start + self.rows)
+        if self.kind.by_query:
+            columns["qid"] = units = units // (shape.query_rows or QUERY_ROWS)
         if shape.groups:
-            columns["group"] = self._groups(start, random)
+            columns["group"] = self._groups(units, random)
             score += self.offsets[columns["group"]]
         return pa.table(columns | {"label": self._labels(score, random)})
 
@@ -79,15 +89,22 @@ class _Generator:
             score += (np.abs(signal) * np.sign(signals[i - 1]))[:, None] * self.weights[1, i]
         return score
 
-    def _groups(self, start: int, random: np.random.Generator) -> NDArray[np.int64]:
+    def _groups(self, units: NDArray[np.int64], random: np.random.Generator) -> NDArray[np.int64]:
+        """Return the group of each of these rows or, in ranking, queries."""
         count = self.shape.groups
         if self.shape.group_sizes == "equal":
-            return np.arange(start, start + self.rows) % count
+            return units % count
         zipf = 1 / np.arange(1, count + 1)
+        if self.kind.by_query:
+            # From the query's number, since a query can span two blocks. The golden ratio's
+            # multiples are spread evenly.
+            return np.searchsorted(np.cumsum(zipf), units * 0.6180339887498949 % 1 * zipf.sum())
         return random.choice(count, size=self.rows, p=zipf / zipf.sum())
 
     def _labels(self, score: NDArray[np.float64], random: np.random.Generator) -> pa.Array:
         noisy = score + random.standard_normal(score.shape)
+        if self.kind.by_query:
+            return pa.array(np.digitize(noisy[:, 0], GRADE_STARTS))
         if self.kind.per_class:
             return pa.array(noisy.argmax(axis=1))
         return pa.array((noisy[:, 0] > 0).astype(int) if self.kind.classifies else noisy[:, 0])

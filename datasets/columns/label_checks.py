@@ -1,4 +1,4 @@
-"""Refuses a target in which a stray or ambiguous label would decide the task."""
+"""Refuses a target in which a stray or ambiguous label would decide the task, and bad grades."""
 
 import json
 from collections import Counter
@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from boostbench.datasets import limits
 from boostbench.datasets.column_names import counted, fold, listed, quoted
 from boostbench.datasets.columns.infer import MAX_CODES
-from boostbench.datasets.encoding import PLACEHOLDERS
+from boostbench.datasets.encoding import PLACEHOLDERS, to_text
 from boostbench.datasets.tasks import Task
 from boostbench.errors import InputError
 
@@ -20,6 +21,22 @@ RARE = 0.01
 
 def is_yes_or_no(labels: Iterable[str]) -> bool:
     return all(fold(label) in YES | NO for label in labels)
+
+
+def check_grades(name: str, values: list[float]) -> None:
+    for value in values:
+        if value < 0:
+            problem = "is negative"
+        elif value % 1:
+            problem = "is not a whole number"
+        elif value > limits.GRADE:
+            problem = "is too large for the libraries' gain of 2^grade - 1"
+        else:
+            continue
+        raise InputError(
+            f'the target "{name}" has the grade {to_text(value)}, which {problem}. '
+            f"Ranking needs whole numbers from 0 (irrelevant) to {limits.GRADE}."
+        )
 
 
 def check_missing_words(name: str, sizes: Counter[str], words: Counter[str]) -> None:

@@ -41,7 +41,8 @@ class TargetParser(ColumnParser):
         column = super().infer(raw)
         task = self.inference.spec.task
         if column and column.kind == "boolean":
-            self.categorical = True
+            # In ranking, false and true are the grades 0 and 1.
+            self.categorical = not (task and TASKS[task].by_query)
         elif column and column.kind == "text" and task and not TASKS[task].classifies:
             # Parsing it as numbers makes the error name the first value that is not one.
             self.categorical = False
@@ -105,6 +106,13 @@ class Labels:
     def encode(self, values: Floats) -> Floats:
         return values + 0.0 if not self.index else self.strata(values).astype(np.float64)
 
+    def class_sizes(self, counts: Counter[float]) -> NDArray[np.int64]:
+        """Return each class's rows, given those of each value that the parser gave."""
+        sizes = np.zeros(len(self.classes), np.int64)
+        for value, index in self.index.items():
+            sizes[index] += counts[value]
+        return sizes
+
     def strata(self, values: Floats) -> NDArray[np.int64]:
         if not self.index:
             return np.zeros(len(values), dtype=np.int64)
@@ -147,8 +155,15 @@ def infer_labels(parser: TargetParser, spec: DataSpec) -> Labels:
     if not kind.classifies:
         if parser.categorical:
             raise InputError(f'{task} needs numbers, but "{name}" holds {listed(classes)}.')
+        if kind.by_query:
+            label_checks.check_grades(name, values)
         return Labels(task, [], {}, notes)
     _check_class_limit(name, len(classes))
+    if spec.offset and kind.per_class:
+        raise InputError(
+            f'offset is one number for each row, but "{name}" makes the task {task}, which has a '
+            'margin for each class. If it holds counts, set task = "regression".'
+        )
     if kind.has_positive_class != (len(classes) == 2):
         raise InputError(
             f'task = "{task}" does not fit "{name}", which has {len(classes):,} values: '

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -74,12 +75,15 @@ class ColumnParser:
                 raise self._restart_with(self.column)
         try:
             if self.categorical:
-                return self.dictionary.encode(self.column.spellings(raw))
+                return self.encode(self.column.spellings(raw))
             return self.column.values(raw)
         except ParseError:
             if column := self._infer_again(raw):
                 raise self._restart_with(column) from None
             raise
+
+    def encode(self, spellings: pa.DictionaryArray) -> Floats:
+        return self.dictionary.encode(spellings)
 
     def infer(self, raw: pa.Array) -> Column | None:
         if not declared_kind(raw.type):
@@ -99,6 +103,24 @@ class ColumnParser:
     def _restart_with(self, column: Column) -> RestartPass:
         self.inference.corrected[self.name] = column
         return RestartPass()
+
+
+class IdParser(ColumnParser):
+    """Turns ids into hashes, since there may be too many for a dictionary of their texts."""
+
+    def __init__(self, name: str, inference: Inference) -> None:
+        super().__init__(name, inference, categorical=True)
+        self.scope = ""
+        """The same id in another scope gets another hash."""
+
+    def encode(self, spellings: pa.DictionaryArray) -> Floats:
+        texts = spellings.dictionary
+        words = texts.fill_null("").to_numpy(zero_copy_only=False)
+        hashes = pd.util.hash_array(words, hash_key=self.scope.ljust(16), categorize=False)
+        # Any 62 bits are a finite float64, which leaves NaN for a missing id, as in other columns.
+        floats = (hashes >> np.uint64(2)).view(np.float64)
+        known = pa.array(floats, mask=texts.is_null().to_numpy(zero_copy_only=False))
+        return known.take(spellings.indices).to_numpy(zero_copy_only=False)
 
 
 class FeatureParser(ColumnParser):

@@ -1,4 +1,4 @@
-"""Assigns each column its role: target, weight, time, group or feature."""
+"""Assigns each column its role: target, weight, offset, query, time, group or feature."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from boostbench.datasets.column_names import find, listed
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.source import Source
+from boostbench.datasets.tasks import TASKS
 from boostbench.errors import InputError
 
 ROW_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|rownames")
@@ -15,6 +16,10 @@ ROW_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|rownames")
 class Roles:
     target: str
     weight: str | None
+    offset: str | None
+    query: str | None
+    entity: str | None
+    """The column of `split.group`."""
     time: str | None
     """The column that the split is made by."""
     group_by: list[str]
@@ -26,8 +31,24 @@ class Roles:
 
     @property
     def needed(self) -> list[str]:
-        names = [self.target, self.weight, self.time, *self.group_by, *self.features]
+        keys = [self.target, self.weight, self.offset, self.query, self.entity, self.time]
+        names = [*keys, *self.group_by, *self.features]
         return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def with_implied_roles(spec: DataSpec, source: Source) -> DataSpec:
+    """Fill in the query and the weight that the format declares, and the task of a query."""
+    query, weight = spec.query, spec.weight
+    ranks = TASKS[spec.task].by_query if spec.task else not (spec.positive or spec.classes)
+    if ranks and spec.task and not query:
+        if "qid" not in source.columns:
+            raise InputError(
+                f'task = "{spec.task}" needs query = "COLUMN", which says which rows are ranked '
+                "together."
+            )
+        query = "qid"
+    task = "ranking" if query else spec.task
+    return spec.model_copy(update={"task": task, "query": query, "weight": weight})
 
 
 def assign_roles(spec: DataSpec, source: Source) -> Roles:
@@ -40,15 +61,34 @@ def assign_roles(spec: DataSpec, source: Source) -> Roles:
     [target], weight = columns([spec.target]), column(spec.weight)
     group_by, time = columns(spec.group_by), column(spec.split.latest or spec.split.by)
     chosen, categorical = columns(spec.features or []), frozenset(columns(spec.categorical))
-    for key, names in (("weight", [weight]), ("group_by", group_by), ("features", chosen)):
+    offset, query, entity = column(spec.offset), column(spec.query), column(spec.split.group)
+    keys = {"weight": weight, "offset": offset, "query": query, "split": entity}
+    uses = {key: [name] for key, name in keys.items()} | {"group_by": group_by, "features": chosen}
+    for key, names in uses.items():
         if target in names:
             raise InputError(f'"{target}" is the target, so it cannot be in {key} too.')
+    if offset in chosen:
+        raise InputError(f'"{offset}" is the offset, so it cannot be in features too.')
 
     requested = categorical.union(chosen)
     indexes = [n for n in source.columns if ROW_INDEX.fullmatch(n) and n not in requested]
-    other = {target, *group_by, *columns(spec.drop), *indexes} | ({weight} - set(chosen))
-    features = [n for n in (source.columns if spec.features is None else chosen) if n not in other]
+    other = {target, *group_by, *columns(spec.drop), *indexes}
+    reserved = set(keys.values()) - set(chosen)
+    candidates = source.columns if spec.features is None else chosen
+    features = [name for name in candidates if name not in other and name not in reserved]
     if not features:
         raise InputError(f"no column of {source.name} is left to be a feature.")
     notes = [f"Left out {listed(indexes)}: the row index of a data frame."] if indexes else []
-    return Roles(target, weight, time, group_by, features, categorical, requested, notes)
+    return Roles(
+        target,
+        weight,
+        offset,
+        query,
+        entity,
+        time,
+        group_by,
+        features,
+        categorical,
+        requested,
+        notes,
+    )

@@ -19,7 +19,13 @@ from boostbench.datasets import limits
 from boostbench.datasets.column_names import find, quoted
 from boostbench.datasets.columns.infer import Inference
 from boostbench.datasets.columns.labels import TargetParser
-from boostbench.datasets.columns.parsers import ColumnParser, Dictionary, FeatureParser, RestartPass
+from boostbench.datasets.columns.parsers import (
+    ColumnParser,
+    Dictionary,
+    FeatureParser,
+    IdParser,
+    RestartPass,
+)
 from boostbench.datasets.columns.roles import Roles, assign_roles
 from boostbench.datasets.encoding import Floats, ParseError, group_names
 from boostbench.datasets.prepared.schema import PartName
@@ -32,15 +38,18 @@ Sources = dict[PartName, Source]
 
 
 class ScratchFile:
-    """Has the columns `label`, maybe `weight`, `time` and `group`, and the features by number."""
+    """Has a column for each of `keys`, maybe `group`, and the features by number."""
 
     def __init__(self, sources: Sources, roles: Roles, inference: Inference, path: Path) -> None:
         self.sources, self.roles, self.inference, self.path = sources, roles, inference, path
         self.target = TargetParser(roles.target, inference)
         self.keys: dict[str, ColumnParser] = {"label": self.target}
-        for key, name in (("weight", roles.weight), ("time", roles.time)):
+        for key, name in (("weight", roles.weight), ("offset", roles.offset), ("time", roles.time)):
             if name is not None:
                 self.keys[key] = ColumnParser(name, inference)
+        ids = {"query": roles.query, "entity": roles.entity}
+        self._ids = {key: IdParser(name, inference) for key, name in ids.items() if name}
+        self.keys |= self._ids
         self.group_by = [ColumnParser(name, inference, categorical=True) for name in roles.group_by]
         self.groups = Dictionary(_check_group_limit)
         self.features = [FeatureParser(name, inference, roles) for name in roles.features]
@@ -69,9 +78,17 @@ class ScratchFile:
                 yield slice(start, start + len(batch)), block
                 start += len(batch)
 
+    def place(self, row: int) -> str:
+        """Return a row's source and number, for a message."""
+        part = next(part for part, span in self.spans.items() if row in span)
+        return f"{self.sources[part].name}, row {row - self.spans[part].start + 1:,}"
+
     def _parsed_blocks(self) -> Iterator[pa.RecordBatch]:
         for part, source in self.sources.items():
             first = self.rows
+            # A separate test file often numbers its queries from 1 again.
+            for parser in self._ids.values():
+                parser.scope = part
             for table in prefetch(self._tables(source)):
                 if not self.rows:
                     self.inference.infer_decimal(table)
@@ -94,7 +111,10 @@ class ScratchFile:
         block: ColumnArrays = {
             key: parser.read(table[parser.name]) for key, parser in self.keys.items()
         }
-        for key in self.keys.keys() - {"label"}:
+        offset = self.keys.get("offset")
+        if offset and offset.column and offset.column.kind != "number":
+            raise InputError(f'the offset column "{offset.name}" does not hold numbers.')
+        for key in self.keys.keys() - {"label", *self._ids}:
             if self.keys[key].categorical:
                 column = self.keys[key].name
                 raise InputError(f'the {key} column "{column}" holds text, not numbers or dates.')

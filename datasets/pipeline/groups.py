@@ -34,6 +34,10 @@ class GroupCounts:
         present = np.flatnonzero(self.sizes[:EXCLUDED, : len(self.names)].sum(axis=0))
         self.order = sorted(present.tolist(), key=self.names.__getitem__)
 
+    @property
+    def part_sizes(self) -> dict[PartName, int]:
+        return {part: int(self.sizes[code].sum()) for part, code in PARTS.items()}
+
     def leave_out_untrainable(self) -> list[str]:
         """Exclude the rows of groups that cannot be trained, and return a note on them."""
         if not (skipped := int(self.untrainable[self.order].sum())):
@@ -70,8 +74,8 @@ class GroupCounts:
         return "it has no training rows" if empty else "its training rows are all of one class"
 
 
-def sort_by_group(path: Path) -> Iterator[pa.RecordBatch]:
-    """Yield a Parquet file's rows in the order of their groups, sorted on disk if needed."""
+def sort_rows(path: Path) -> Iterator[pa.RecordBatch]:
+    """Yield a Parquet file's rows by group and then by query, sorted on disk if needed."""
     import duckdb
 
     settings = {"memory_limit": "1GB", "threads": "2", "temp_directory": str(path.parent / "sort")}
@@ -79,8 +83,9 @@ def sort_by_group(path: Path) -> Iterator[pa.RecordBatch]:
         connection.execute("SET enable_progress_bar = false")
         schema = file.schema_arrow
         rows = pa.RecordBatchReader.from_batches(schema, file.iter_batches(8192))
+        keys = [f'"{name}"' for name in ("group", "query", "row") if name in schema.names]
         try:
-            ordered = connection.from_arrow(rows).order('"group", "row"')
+            ordered = connection.from_arrow(rows).order(", ".join(keys))
             yield from ordered.to_arrow_reader(limits.block_rows(len(schema)))
         except duckdb.IOException as error:
             code = errno.ENOSPC if "space" in str(error) else errno.EIO

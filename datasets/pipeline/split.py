@@ -1,9 +1,12 @@
 """Which part each row belongs to: one byte a row, in a file, changed a block at a time."""
 
+import copy
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 from boostbench.datasets.column_names import counted
 from boostbench.datasets.columns.labels import Labels
 from boostbench.datasets.encoding import to_text
+from boostbench.datasets.pipeline.entities import Entities
 from boostbench.datasets.pipeline.first_pass import ColumnArrays, ScratchFile
 from boostbench.datasets.pipeline.shuffle import Ints, index_in_stratum, permute
 from boostbench.datasets.prepared.schema import PartName
@@ -35,19 +39,39 @@ class PartAssignment:
             for part, span in scratch.spans.items():
                 for start in span[:: 1 << 20]:
                     file.write(bytes([PARTS[part]]) * min(1 << 20, span.stop - start))
-        self._parts = np.memmap(path, dtype=np.int8, mode="r+")
+        self._path, self._parts = path, np.memmap(path, dtype=np.int8, mode="r+")
+        self.queries = Entities(scratch, "query") if "query" in scratch.keys else None
+        self.units = Entities(scratch, "entity") if "entity" in scratch.keys else self.queries
+        """What a random split draws, if not single rows."""
+
+    def copy(self, name: str) -> Self:
+        other = copy.copy(self)
+        other._path = shutil.copyfile(self._path, self._path.with_name(f"{name}.parts"))
+        other._parts = np.memmap(other._path, dtype=np.int8, mode="r+")
+        return other
+
+    def counted(self, count: int) -> str:
+        """Name a number of the units that a random split draws."""
+        if self.units is None:
+            return counted(count, "row")
+        return f'{counted(count, "value")} of "{self.units.name}"'
 
     def blocks(self, *columns: str) -> Iterator[tuple[NDArray[np.int8], ColumnArrays]]:
         """Yield each block's parts, which may be changed in place, and its columns."""
         for rows, block in self.scratch.blocks(*columns):
             yield np.asarray(self._parts[rows]), block
 
-    def split(self, split: Split, labels: Labels, rows: int | None) -> None:
+    def choose_rows(self, split: Split, labels: Labels, rows: int | None) -> None:
+        """Leave out the unusable rows and, with `rows`, all but that many of the others."""
         if split.last:
             self._hold_out_last(split.last)
         self._leave_out_unusable()
+        if split.last:
+            self._keep_queries_whole()
         if rows is not None:
             self._subsample(labels, rows, split.seed)
+
+    def split(self, split: Split, labels: Labels) -> None:
         if split.latest:
             self._hold_out_latest(TEST)
         if split.valid == "latest":
@@ -56,7 +80,32 @@ class PartAssignment:
             self._apply_cutoffs(split)
         if split.test_share or split.valid_share:
             held_out = partial(quotas, test=split.test_share, valid=split.valid_share)
-            self._draw(labels, held_out, split.seed)
+            self.draw(labels, held_out, split.seed)
+
+    def draw(self, labels: Labels, quotas_of: Callable[[Ints], Quotas], seed: int) -> None:
+        """Move a random quota of each stratum's training rows, or units, to other parts."""
+        if self.units is None:
+            self._draw_rows(labels, quotas_of, seed)
+            return
+        strata = self._unit_strata(labels, self.units)
+        present = strata >= 0
+        sizes = np.bincount(strata[present], minlength=max(len(labels.classes), 1))
+        wanted = quotas_of(sizes)
+        if not all(quota.any() for quota in wanted.values()):
+            raise InputError(f"{self.counted(sizes.sum())} cannot fill every part of the split.")
+        drawn = np.full(len(strata), TRAIN, np.int8)
+        drawn[present] = draw_parts(strata[present], np.zeros_like(sizes), sizes, wanted, seed)
+        self._move(self.units, drawn)
+
+    def stratum_sizes(self, labels: Labels, units: Entities | None) -> Ints:
+        """Count the training rows of each stratum, or these units."""
+        count = max(len(labels.classes), 1)
+        if units is not None:
+            return np.bincount(self._unit_strata(labels, units) + 1, minlength=count + 1)[1:]
+        sizes = np.zeros(count, dtype=np.int64)
+        for parts, block in self.blocks():
+            sizes += np.bincount(labels.strata(block["label"][parts == TRAIN]), minlength=count)
+        return sizes
 
     def train_on_valid_rows(self, groups: NDArray[np.bool_]) -> None:
         """Return the validation rows of the marked groups to their training rows."""
@@ -77,6 +126,8 @@ class PartAssignment:
                 counts[parser.name] += int(empty.sum())
                 parts[empty] = EXCLUDED
         for name, count in (+counts).items():
+            if count == self.scratch.rows:
+                raise InputError(f'"{name}" has no usable value in any row.')
             self.notes.append(f'Left out {counted(count, "row")} with no usable "{name}".')
 
     def _subsample(self, labels: Labels, rows: int, seed: int) -> None:
@@ -87,7 +138,21 @@ class PartAssignment:
             return {EXCLUDED: sizes - rows}
 
         # Unstratified, and with another seed than the split's, so that the draws are independent.
-        self._draw(replace(labels, classes=[], index={}), surplus, seed + 2**63)
+        labels, seed = replace(labels, classes=[], index={}), seed + 2**63
+        if self.queries is None:
+            self._draw_rows(labels, surplus, seed)
+            return
+        sizes = np.zeros(len(self.queries), np.int64)
+        for parts, block in self.blocks("query"):
+            np.add.at(sizes, self.queries.of(block)[parts == TRAIN], 1)
+        surplus(sizes.sum(keepdims=True))
+        order = permute(np.arange(len(sizes)), np.full(len(sizes), len(sizes)), seed)
+        kept = order[: np.searchsorted(np.cumsum(sizes[order]), rows) + 1]
+        drawn = np.full(len(sizes), EXCLUDED, np.int8)
+        drawn[kept] = TRAIN
+        self._move(self.queries, drawn)
+        if (taken := sizes[kept].sum()) != rows:
+            self.notes.append(f"Took {taken:,} rows, not {rows:,}, so that each query is whole.")
 
     def _hold_out_latest(self, code: int) -> None:
         latest = np.full(max(len(self.scratch.groups.codes), 1), -np.inf)
@@ -95,6 +160,7 @@ class PartAssignment:
             np.maximum.at(latest, groups_of(block)[parts == TRAIN], block["time"][parts == TRAIN])
         for parts, block in self.blocks("time", "group"):
             parts[(parts == TRAIN) & (block["time"] == latest[groups_of(block)])] = code
+        self._keep_queries_whole()
 
     def _apply_cutoffs(self, split: Split) -> None:
         cuts = {TEST: split.test_from, VALID: split.valid_from}
@@ -104,6 +170,7 @@ class PartAssignment:
         for parts, block in self.blocks("time"):
             for code, start in starts.items():
                 parts[(parts == TRAIN) & (block["time"] >= start)] = code
+        self._keep_queries_whole()
 
     def _parse_cutoff(self, cut: float | str) -> float:
         column = self.scratch.keys["time"].column
@@ -115,13 +182,42 @@ class PartAssignment:
             raise InputError(f'split: "{column.name}" holds {column.kind}s, and {text} is not one.')
         return value
 
-    def _draw(self, labels: Labels, quotas_of: Callable[[Ints], Quotas], seed: int) -> None:
-        """Move a random quota of each stratum's training rows to other parts."""
-        count = max(len(labels.classes), 1)
-        sizes, seen = np.zeros((2, count), dtype=np.int64)
-        for parts, block in self.blocks():
-            sizes += np.bincount(labels.strata(block["label"][parts == TRAIN]), minlength=count)
-        wanted = quotas_of(sizes)
+    def _keep_queries_whole(self) -> None:
+        """Put each query in the latest part that any of its rows is in."""
+        if self.queries is None:
+            return
+        latest, moved = np.full(len(self.queries), TRAIN, np.int8), 0
+        for parts, block in self.blocks("query"):
+            used = parts != EXCLUDED
+            np.maximum.at(latest, self.queries.of(block)[used], parts[used])
+        for parts, block in self.blocks("query"):
+            whole = np.maximum(parts, latest[self.queries.of(block)])
+            moved += int(np.count_nonzero(whole != parts))
+            parts[:] = whole
+        if moved:
+            self.notes.append(
+                f"Held out {counted(moved, 'more row')}, so that each query is whole."
+            )
+
+    def _unit_strata(self, labels: Labels, units: Entities) -> Ints:
+        """Return the rarest class in each unit's training rows, or -1 if it has none."""
+        commonest_first = np.argsort(-self.stratum_sizes(labels, None), kind="stable")
+        rarity, rarest = np.argsort(commonest_first), np.full(len(units), -1)
+        for parts, block in self.blocks(units.key):
+            train = parts == TRAIN
+            strata = labels.strata(block["label"][train])
+            np.maximum.at(rarest, units.of(block)[train], rarity[strata])
+        return np.append(commonest_first, -1)[rarest]
+
+    def _move(self, units: Entities, drawn: NDArray[np.int8]) -> None:
+        """Give each training row the part that its unit has drawn."""
+        for parts, block in self.blocks(units.key):
+            train = parts == TRAIN
+            parts[train] = drawn[units.of(block)[train]]
+
+    def _draw_rows(self, labels: Labels, quotas_of: Callable[[Ints], Quotas], seed: int) -> None:
+        sizes = self.stratum_sizes(labels, None)
+        seen, wanted = np.zeros_like(sizes), quotas_of(sizes)
         for parts, block in self.blocks():
             rows = np.flatnonzero(parts == TRAIN)
             strata = labels.strata(block["label"][rows])

@@ -31,6 +31,7 @@ from boostbench.datasets.pipeline.split import required_parts
 from boostbench.datasets.prepared.schema import Feature, Part, PartName, Prepared, fingerprint
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.source import Source, rebatch
+from boostbench.datasets.tasks import TASKS
 from boostbench.engines.spark import partitions
 from boostbench.engines.spark.partitions import Partition, PartitionPasses
 from boostbench.engines.worker.staging import Staging, join
@@ -47,6 +48,18 @@ def prepare_dataframe(frame: Any, spec: DataSpec, staging: str | None) -> Iterat
         raise InputError(
             "A Spark DataFrame supports only a random split, and no group_by. Instead, write it "
             "as Parquet and give that folder as data."
+        )
+    unsupported = {
+        "query": spec.query,
+        f'task = "{spec.task}"': spec.task and TASKS[spec.task].by_query,
+        "offset": spec.offset,
+        "folds": spec.folds,
+        "group in split": split.group,
+    }
+    if keys := [key for key, given in unsupported.items() if given]:
+        raise InputError(
+            f"A Spark DataFrame does not support {' or '.join(keys)}. Instead, write it as "
+            "Parquet and give that folder as data."
         )
     with TemporaryDirectory() as folder:
         location = join(staging or folder, f"frames/{uuid.uuid4().hex}")
