@@ -1,5 +1,6 @@
 """Chooses the reader for each file, and joins a part's files into one source."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
@@ -9,12 +10,20 @@ import pyarrow as pa
 from boostbench.base.redact import redacted
 from boostbench.datasets import limits
 from boostbench.datasets.column_names import find, fold, listed
+from boostbench.datasets.formats.arrow import open_arrow
 from boostbench.datasets.formats.csv.reader import open_csv
+from boostbench.datasets.formats.delta import open_delta
+from boostbench.datasets.formats.excel import open_excel
+from boostbench.datasets.formats.json_lines import open_json_lines
 from boostbench.datasets.formats.libsvm import LIBSVM_LINE, open_libsvm
+from boostbench.datasets.formats.orc import open_orc
 from boostbench.datasets.formats.parquet import open_parquet
+from boostbench.datasets.formats.side_files import SideFiles
+from boostbench.datasets.formats.spark_vectors import with_elements
+from boostbench.datasets.formats.unsupported import refuse_unsupported
 from boostbench.datasets.prepared.schema import PartName
 from boostbench.datasets.spec import DataSpec
-from boostbench.datasets.storage.files import File
+from boostbench.datasets.storage.files import DeltaFolder, File
 from boostbench.datasets.storage.source import Source
 from boostbench.errors import InputError
 
@@ -24,9 +33,18 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys([".csv", ".tsv"], open_csv),
     **dict.fromkeys([".parquet", ".pq"], open_parquet),
     **dict.fromkeys([".libsvm", ".svm", ".svmlight"], open_libsvm),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], open_json_lines),
+    **dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], open_arrow),
+    **dict.fromkeys([".xlsx", ".xlsm"], open_excel),
+    ".orc": open_orc,
 }
-UNSUPPORTED = {".xls", ".xlsx", ".ods", ".json", ".jsonl"}
-UNSUPPORTED |= {".feather", ".arrow", ".orc", ".avro", ".pkl"}
+# For files without a known suffix, such as Hive's `000000_0` and many downloads.
+STARTS: list[tuple[re.Pattern[bytes], Reader]] = [
+    (re.compile(rb"ORC.*\0", re.DOTALL), open_orc),
+    (re.compile(rb"ARROW1\0"), open_arrow),
+    (re.compile(rb'\{\s*"'), open_json_lines),
+    (LIBSVM_LINE, open_libsvm),
+]
 
 
 def open_sources(files: dict[PartName, list[File]], spec: DataSpec) -> dict[PartName, Source]:
@@ -39,27 +57,40 @@ def open_sources(files: dict[PartName, list[File]], spec: DataSpec) -> dict[Part
             raise InputError(f"{files[part][0].name} is empty.")
         for file, reader in pairs:
             by_reader[reader].append(file)
-    sources = {reader: reader(its_files, spec) for reader, its_files in by_reader.items()}
-    return {part: _joined([(f, next(sources[r])) for f, r in readers[part]]) for part in files}
+    opened = {reader: reader(its_files, spec) for reader, its_files in by_reader.items()}
+    sides = SideFiles([file for part in files.values() for file in part])
+    sources: dict[PartName, Source] = {}
+    for part, pairs in readers.items():
+        joined = _joined([(file, sides.add_to(next(opened[r]), file)) for file, r in pairs])
+        sizes = sources["train"].vectors if "train" in sources else {}
+        sources[part] = _within_limit(with_elements(joined, spec, sizes))
+    return sources
 
 
 def _reader(file: File) -> Reader | None:
     """Choose by suffix or, if that is unknown, by content. An empty file has no reader."""
-    if file.suffix in UNSUPPORTED - READERS.keys():
-        raise InputError(f"{file.name}: {file.suffix} is not supported. Save it as CSV or Parquet.")
+    if isinstance(file, DeltaFolder):
+        return open_delta
+    if file.is_side_file:
+        return None
+    if (suffix := file.unpacked_suffix()) not in READERS:
+        refuse_unsupported(file.name, suffix)
     with file.open() as stream:
         head = stream.read(4096)
     if head.startswith(b"PAR1"):
         return open_parquet
-    guess = open_libsvm if LIBSVM_LINE.match(head) else open_csv
-    return READERS.get(file.suffix, guess) if head else None
+    guess = next((reader for start, reader in STARTS if start.match(head)), open_csv)
+    return READERS.get(suffix, guess) if head else None
+
+
+def _within_limit(source: Source) -> Source:
+    if (count := len(source.columns)) > (limit := limits.COLUMNS) + 1 + len(source.roles):
+        raise InputError(f"{source.name} has {count:,} columns; the limit is {limit:,}.")
+    return source
 
 
 def _joined(members: list[tuple[File, Source]]) -> Source:
     """Return the files' rows one after the other, with their Hive partitions as columns."""
-    for _, source in members:
-        if (count := len(source.columns)) > (limit := limits.COLUMNS) + 1:
-            raise InputError(f"{source.name} has {count:,} columns; the limit is {limit:,}.")
     file, first = members[0]
     columns = list(dict.fromkeys([*first.columns, *file.partitions]))
     for other, source in members[1:]:
@@ -82,4 +113,4 @@ def _joined(members: list[tuple[File, Source]]) -> Source:
 
     name = first.name if len(members) == 1 else PurePosixPath(redacted(file.location)).name
     untyped = first.untyped | (set(columns) - set(first.columns))
-    return Source(name, columns, read, untyped, first.separator, notes)
+    return Source(name, columns, read, untyped, first.separator, notes, first.roles, first.vectors)

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from boostbench.datasets import vectors
 from boostbench.datasets.encoding import as_array, from_pandas
 from boostbench.errors import InputError
 
@@ -14,7 +15,7 @@ def as_arrow(table: Any) -> pa.Table:
     if isinstance(table, pd.DataFrame):
         named = [name for name in table.index.names if name and name not in table.columns]
         frame = table.reset_index(named) if named else table
-        columns = [from_pandas(series) for _, series in frame.items()]
+        columns = [_from_series(series) for _, series in frame.items()]
         table = pa.table(columns, [str(name) for name in frame.columns])
     elif hasattr(table, "__arrow_c_stream__"):
         table = pa.table(table)
@@ -27,3 +28,10 @@ def as_arrow(table: Any) -> pa.Table:
         for raw in table.columns
     ]
     return pa.table(columns, table.column_names)
+
+
+def _from_series(series: pd.Series) -> pa.Array:
+    # Spark's toPandas() leaves its vectors as objects.
+    if series.dtype == object and any(hasattr(v, "toArray") for v in series.dropna().iloc[:1]):
+        return vectors.from_objects(series)
+    return from_pandas(series)

@@ -5,13 +5,15 @@ import fnmatch
 import hashlib
 import lzma
 import re
+import shutil
 import time
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryFile
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -20,11 +22,13 @@ from pyarrow import fs
 from boostbench.base import cache
 from boostbench.base.redact import redacted, without_secrets
 from boostbench.datasets.builtin_names import NAMES
-from boostbench.datasets.storage.lake_tables import refuse_lake_tables
+from boostbench.datasets.storage.lake_tables import latest_delta_commit, refuse_lake_tables
 from boostbench.datasets.storage.source import prefetch
 from boostbench.errors import InputError, suggest
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+COMPRESSED = (*CODECS, ".xz", ".zip")
+SIDE_SUFFIXES = (".query", ".weight")
 # Some file systems round times to this, so a newer file could change and keep its stamp.
 MTIME_RESOLUTION_SECONDS = 2
 
@@ -37,12 +41,21 @@ class File:
     """The path below the folder that was named, or else the file's own name."""
     location: str
     """As the user gave it, and so not for messages."""
+    is_side_file: bool = False
+    """Whether it is a `.query` or `.weight` file, as LightGBM keeps beside a data file."""
 
     @property
     def suffix(self) -> str:
         """The suffix of the format, ignoring a compression suffix."""
         path = PurePosixPath(self.name.lower())
-        return (path.with_suffix("") if path.suffix in (*CODECS, ".xz", ".zip") else path).suffix
+        return (path.with_suffix("") if path.suffix in COMPRESSED else path).suffix
+
+    def unpacked_suffix(self) -> str:
+        """Return `suffix` or, for a name like `download.zip`, that of the file inside."""
+        if self.suffix or self._compression() != ".zip":
+            return self.suffix
+        with self.reading(), self.system.open_input_file(self.path) as stream:
+            return PurePosixPath(self._only_member(zipfile.ZipFile(stream)).lower()).suffix
 
     @property
     def partitions(self) -> dict[str, str | None]:
@@ -66,7 +79,7 @@ class File:
     @contextmanager
     def open(self) -> Iterator[pa.NativeFile]:
         """Open the file as a stream of uncompressed bytes."""
-        suffix = PurePosixPath(self.name.lower()).suffix
+        suffix = self._compression()
         with self.reading(), ExitStack() as stack:
             if suffix == ".zip":
                 stream = stack.enter_context(self.system.open_input_file(self.path))
@@ -78,6 +91,25 @@ class File:
             if suffix == ".xz":
                 stream = pa.PythonFile(stack.enter_context(lzma.LZMAFile(stream)), mode="r")
             yield stream
+
+    @contextmanager
+    def open_seekable(self) -> Iterator[pa.NativeFile]:
+        """Open the uncompressed bytes for random access."""
+        if not self._compression():
+            with self.reading(), self.system.open_input_file(self.path) as stream:
+                yield stream
+            return
+        with self.open() as stream, TemporaryFile(dir=cache.root()) as copy:
+            shutil.copyfileobj(stream, copy)
+            yield pa.PythonFile(copy, mode="r")
+
+    def _compression(self) -> str:
+        suffix = PurePosixPath(self.name.lower()).suffix
+        if suffix not in COMPRESSED:
+            return ""
+        # pandas' users name a file .parquet.gz when only its pages are compressed.
+        with self.reading(), self.system.open_input_file(self.path) as stream:
+            return "" if stream.read(4) == b"PAR1" else suffix
 
     def _only_member(self, archive: zipfile.ZipFile) -> str:
         members = [n for n in archive.namelist() if not n.endswith("/") and not _is_hidden(n)]
@@ -116,6 +148,23 @@ class File:
         return digest.hexdigest()
 
 
+@dataclass(frozen=True)
+class DeltaFolder(File):
+    """One version of a Delta table. Its commit identifies it, whatever is written later."""
+
+    commit: File = field(kw_only=True)
+
+    @property
+    def version(self) -> int:
+        return int(PurePosixPath(self.commit.path).stem)
+
+    def stamp(self) -> tuple[object, ...]:
+        return self.commit.stamp()
+
+    def digest(self) -> str:
+        return hashlib.sha256(f"{self.version} {self.commit.digest()}".encode()).hexdigest()
+
+
 def files_at(location: str) -> list[File]:
     """Return the files in the order that they are read in: part-2 comes before part-10."""
     try:
@@ -125,16 +174,44 @@ def files_at(location: str) -> list[File]:
             system, path = fs.LocalFileSystem(), str(Path(location).absolute())
         if system.get_file_info(path).type == fs.FileType.File:
             refuse_lake_tables(system, [path], location)
-            return [File(system, path, PurePosixPath(path).name, location)]
-        folder, names = _matches(system, path.rstrip("/"))
+            return _with_side_files([File(system, path, PurePosixPath(path).name, location)])
+        path = path.rstrip("/")
+        if commit := latest_delta_commit(system, path):
+            name = PurePosixPath(path).name
+            log = File(system, commit, f"the log of {name}", location)
+            return [DeltaFolder(system, path, name, location, commit=log)]
+        folder, names = _matches(system, path)
     except (OSError, pa.ArrowException) as error:
         cause = without_secrets(str(error), location).splitlines()[0]
         raise InputError(f"cannot open {redacted(location)}: {cause}") from None
     refuse_lake_tables(system, [f"{folder}/{name}" for name in names], location)
-    names = sorted((name for name in names if not _is_hidden(name)), key=_natural_key)
+    names = sorted((name for name in names if not _is_hidden(name)), key=natural_key)
     if not names:
         raise InputError(f"no file at {redacted(location)}.{_hint(location)}")
-    return [File(system, f"{folder}/{name}", name, location) for name in names]
+    return _with_side_files([File(system, f"{folder}/{name}", name, location) for name in names])
+
+
+def _with_side_files(files: list[File]) -> list[File]:
+    """Put each file's side files after it, whether or not the location matches them."""
+    sides = [
+        replace(file, path=file.path + suffix, name=file.name + suffix, is_side_file=True)
+        for file in files
+        for suffix in SIDE_SUFFIXES
+        # Each look-up is a request to an object store, and only text files have them.
+        if file.suffix not in (".parquet", ".orc", ".json", *SIDE_SUFFIXES)
+    ]
+    found = {}
+    # Permission to read a file may not extend to asking for others.
+    with suppress(OSError):
+        infos = files[0].system.get_file_info([side.path for side in sides])
+        found = {side.path: side for side, info in zip(sides, infos, strict=True) if info.is_file}
+    return [
+        each
+        for file in files
+        if file.path not in found
+        for each in (file, *(found.get(file.path + suffix) for suffix in SIDE_SUFFIXES))
+        if each
+    ]
 
 
 def _matches(system: fs.FileSystem, path: str) -> tuple[str, list[str]]:
@@ -165,7 +242,7 @@ def _is_hidden(name: str) -> bool:
     return any(part.startswith((".", "_")) and "=" not in part for part in name.split("/"))
 
 
-def _natural_key(name: str) -> list[str | int]:
+def natural_key(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
 
 

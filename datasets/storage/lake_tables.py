@@ -1,4 +1,4 @@
-"""Refuses the files of Delta, Hudi and Iceberg tables: only their logs say which are current."""
+"""Finds Delta, Hudi and Iceberg tables. Only their logs say which of their files are current."""
 
 import os
 import re
@@ -13,6 +13,15 @@ from boostbench.errors import InputError
 
 LOG_FOLDERS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
 ICEBERG_METADATA = re.compile(r"v?\d+([-.].*)?\.metadata\.json(\.gz)?")
+DELTA_COMMIT = re.compile(r"\d{20}\.json")
+
+
+def latest_delta_commit(system: fs.FileSystem, path: str) -> str | None:
+    """Return the path of the newest commit, if this is the folder of a Delta table."""
+    if not _is_log(system, log := PurePosixPath(path, "_delta_log")):
+        return None
+    files = system.get_file_info(fs.FileSelector(str(log)))
+    return max((f.path for f in files if DELTA_COMMIT.fullmatch(f.base_name)), default=None)
 
 
 def refuse_lake_tables(system: fs.FileSystem, paths: Iterable[str], location: str) -> None:
@@ -23,10 +32,15 @@ def refuse_lake_tables(system: fs.FileSystem, paths: Iterable[str], location: st
     for folder in sorted(folders):
         for log, kind in LOG_FOLDERS.items():
             if _is_log(system, folder / log):
+                advice = (
+                    "Name the table's own folder, to read its current version"
+                    if latest_delta_commit(system, str(folder))
+                    else "Export the table as Parquet to another folder, or read it with Spark "
+                    "and pass the DataFrame"
+                )
                 raise InputError(
                     f"{redacted(location)} has files of {kind} table, {quoted(folder.name)}, "
-                    "which may hold deleted or outdated rows. Export the table as Parquet to "
-                    "another folder, or read it with Spark and pass the DataFrame."
+                    f"which may hold deleted or outdated rows. {advice}."
                 )
 
 

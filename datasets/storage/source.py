@@ -26,6 +26,10 @@ class Source:
     separator: str = ","
     notes: list[str] = field(default_factory=list)
     """Reading may add to these."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """The columns that the format itself declares, by key: `query` and `weight`."""
+    vectors: dict[str, int] = field(default_factory=dict)
+    """The size of each Spark ML vector column. `columns` has `name[0]`, ... in its place."""
 
     def __post_init__(self) -> None:
         if twice := [name for name, count in Counter(self.columns).items() if count > 1]:

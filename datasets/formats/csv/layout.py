@@ -99,10 +99,14 @@ def _rows(lines: list[str], separator: str, skip_spaces: bool) -> tuple[list[lis
     return rows, ends
 
 
+def first_full_row(rows: list[list[str]], width: int) -> int:
+    full = [2 * sum(map(bool, fields)) > width and len(fields) >= width - 1 for fields in rows]
+    return full.index(True) if True in full else 0
+
+
 def _header(rows: list[list[str]], width: int, target: str) -> int:
     """Return the fullest row that names the target or, failing that, the first full row."""
-    full = [2 * sum(map(bool, fields)) > width and len(fields) >= width - 1 for fields in rows]
-    first = full.index(True) if True in full else 0
+    first = first_full_row(rows, width)
 
     def is_data(at: int) -> bool:
         # A label may be spelled like the target: "fraud".

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
@@ -16,6 +15,7 @@ from boostbench.datasets import limits
 from boostbench.datasets.column_names import counted, fold, listed, quoted
 from boostbench.datasets.encoding import MISSING, MISSING_WORDS, as_array
 from boostbench.datasets.formats.csv.layout import Layout, find_layout
+from boostbench.datasets.formats.text import open_text
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.files import File
 from boostbench.datasets.storage.source import Source
@@ -26,10 +26,10 @@ TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt")
 
 
 def open_csv(files: list[File], spec: DataSpec) -> Iterator[Source]:
-    return (_source(file, spec) for file in files)
+    return (csv_source(file, spec) for file in files)
 
 
-def _source(file: File, spec: DataSpec) -> Source:
+def csv_source(file: File, spec: DataSpec) -> Source:
     layout = find_layout(_first_lines(file, spec), spec.target, spec.header)
     if layout is None:
         raise InputError(f"{file.name} is empty.")
@@ -39,7 +39,7 @@ def _source(file: File, spec: DataSpec) -> Source:
         notes.append(f"Skipped {counted(layout.titles, 'line')} above the header of {file.name}.")
 
     def read(columns: list[str]) -> Iterator[pa.Table]:
-        with _open(file, spec) as stream:
+        with open_text(file, spec) as stream:
             stream.read(layout.start)
             parse = _padded_pieces if layout.padded_quotes else _pieces
             pieces = (
@@ -67,25 +67,11 @@ def _check_header(layout: Layout, file: File, spec: DataSpec) -> None:
 
 
 def _first_lines(file: File, spec: DataSpec) -> list[str]:
-    with _open(file, spec) as stream:
+    with open_text(file, spec) as stream:
         head = stream.read(BLOCK_BYTES)
         if len(head) == BLOCK_BYTES:
             head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
         return list(islice(io.StringIO(head.decode(), newline=""), 1000)) or [""]
-
-
-@contextmanager
-def _open(file: File, spec: DataSpec) -> Iterator[pa.NativeFile]:
-    with file.open() as stream:
-        try:
-            yield pa.transcoding_input_stream(stream, spec.encoding or "utf-8", "utf-8")
-        except (UnicodeError, pa.ArrowInvalid) as error:
-            if isinstance(error, pa.ArrowInvalid) and "invalid UTF8" not in str(error):
-                raise
-            raise InputError(
-                f"{file.name} is not {spec.encoding or 'UTF-8'} text. Save it as UTF-8, "
-                'or name its encoding in a suite: encoding = "cp1252".'
-            ) from None
 
 
 def _pieces(stream: pa.NativeFile, layout: Layout, name: str) -> Iterator[pa.Table]:

@@ -99,7 +99,12 @@ def test_a_zip_of_one_file_is_read():
     assert load("a.zip").fingerprint == load(FRAME).fingerprint
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_a_byte_order_mark_is_read(encoding):
+    assert load_text(f"\ufeff{CLEAN}".encode(encoding)).fingerprint == load(FRAME).fingerprint
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_is_refused_until_it_is_named(encoding):
     with pytest.raises(InputError, match="not UTF-8"):
         load_text(CLEAN.encode(encoding))

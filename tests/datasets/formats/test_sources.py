@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from boostbench.datasets.builtin.public import SCHEDULE
-from boostbench.datasets.formats import READERS, libsvm
+from boostbench.datasets.formats import READERS, text
 from boostbench.datasets.storage.source import Source
 from boostbench.errors import InputError
 from tests.datasets.tables import (
@@ -46,14 +46,6 @@ def test_files_of_a_folder_may_differ_in_order_and_number_type_but_not_in_column
         load("parts")
 
 
-def test_a_delta_table_is_refused_since_its_files_hold_deleted_rows():
-    Path("delta/_delta_log").mkdir(parents=True)
-    Path("delta/_delta_log/0.json").touch()
-    customers().to_parquet("delta/a.parquet")
-    with pytest.raises(InputError, match="Delta table"):
-        load("delta")
-
-
 @pytest.mark.parametrize(
     ("name", "message"),
     [("flihgts", 'Did you mean "flights"'), ("*.csv", "no file at"), ("no/such.csv", "no file at")],
@@ -73,10 +65,10 @@ def test_tables_from_python_keep_their_categories_and_named_index():
 
 
 def test_an_absent_libsvm_entry_is_zero(monkeypatch):
-    monkeypatch.setattr(libsvm, "CHUNK_BYTES", 10)
+    monkeypatch.setattr(text, "CHUNK_BYTES", 10)
     Path("test.txt").write_text("1 1:4\n-1 2:5")
-    text = "+1 1:0.5 3:2\n-1 2:1 # why\n\n-1\n"
-    data = load_text(text, "label", name="train.txt", split={"file": "test.txt"})
+    rows = "+1 1:0.5 3:2\n-1 2:1 # why\n\n-1\n"
+    data = load_text(rows, "label", name="train.txt", split={"file": "test.txt"})
     assert (list(levels(data)), data.classes) == (["f1", "f2", "f3"], ["-1", "1"])
     assert_array_equal(part(data, "train")[data.columns], [[0.5, 0, 2], [0, 1, 0], [0, 0, 0]])
     assert_array_equal(part(data, "test")[data.columns], [[4, 0, 0], [0, 5, 0]])
@@ -135,10 +127,10 @@ def test_a_new_format_is_one_entry_and_mixes_with_the_others(monkeypatch):
 
     frame = customers(300)[["balance", "churned"]]
     Path("parts").mkdir()
-    frame[:100].to_feather("parts/1.feather")
+    frame[:100].to_feather("parts/1.pkl")
     frame[100:200].to_parquet("parts/2.parquet", index=False)
-    frame[200:].to_feather("parts/3.feather")
-    with pytest.raises(InputError, match=r"\.feather is not supported"):
+    frame[200:].to_feather("parts/3.pkl")
+    with pytest.raises(InputError, match="pickle is not supported"):
         load("parts")
-    monkeypatch.setitem(READERS, ".feather", open_feather)
+    monkeypatch.setitem(READERS, ".pkl", open_feather)
     assert_array_equal(feature(load("parts"), "balance"), frame.balance.astype(np.float32))

@@ -4,6 +4,7 @@ import io
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
@@ -15,6 +16,7 @@ from boostbench.base.redact import redacted
 from boostbench.datasets.builtin.public import DOWNLOADS
 from boostbench.datasets.encoding import Encoding
 from boostbench.errors import InputError
+from tests.datasets.formats.test_delta import write_with_deletion_vector
 from tests.datasets.storage.test_lake_tables import LOGS, PATHS
 from tests.datasets.tables import customers, levels, load, part
 
@@ -39,7 +41,8 @@ class Files(BaseHTTPRequestHandler):
         self.server.requests.append(url.path)
         body = self.server.files.get(unquote(url.path))
         if "list-type" in url.query:
-            body = self.listing(url.path.strip("/"), parse_qs(url.query).get("prefix", [""])[0])
+            prefix = parse_qs(url.query).get("prefix", [""])[0]
+            body = self.listing(url.path.strip("/"), prefix, "delimiter" not in url.query)
         status, length = (404, 0) if body is None else (200, len(body))
         if body and (span := self.headers["Range"]):
             first, last = map(int, span.removeprefix("bytes=").split("-"))
@@ -74,10 +77,12 @@ class Files(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def listing(self, bucket, prefix):
+    def listing(self, bucket, prefix, recursive):
         sizes = {p.removeprefix(f"/{bucket}/"): len(b) for p, b in self.server.files.items()}
         keys = [key for key in sizes if key.startswith(prefix)]
-        below = {key: key.removeprefix(prefix).partition("/") for key in keys}
+        below = {
+            key: key.removeprefix(prefix).partition("\0" if recursive else "/") for key in keys
+        }
         files = [key for key, (_, slash, _) in below.items() if not slash]
         folders = {f"{prefix}{name}/" for name, slash, _ in below.values() if slash}
         items = "".join(
@@ -205,10 +210,19 @@ def test_a_lake_table_in_an_object_store_is_refused(server, kind):
     server.files = {f"/bucket/lake/t/{LOGS[kind]}": b"{}"}
     server.files["/bucket/lake/t/data/k=1/old.parquet"] = customers().to_parquet()
     options = f"scheme=http&region=us-east-1&endpoint_override={server.host}"
-    for path in PATHS:
+    for path in PATHS[kind == "Delta" :]:
         with pytest.raises(InputError, match=f"{kind} table") as caught:
             load(f"s3://key:{SECRET}@bucket/{path}?{options}")
         assert SECRET not in str(caught.value)
+
+
+def test_a_delta_table_is_read_from_an_object_store(server):
+    write_with_deletion_vector("t", customers(), [5])
+    files = filter(Path.is_file, Path("t").rglob("*"))
+    server.files = {f"/bucket/{file}": file.read_bytes() for file in files}
+    options = f"scheme=http&region=us-east-1&endpoint_override={server.host}"
+    data = load(f"s3://key:{SECRET}@bucket/t?{options}")
+    assert data.fingerprint == load(customers().drop(index=5)).fingerprint
 
 
 def test_a_training_jobs_encoding_is_kept_in_an_object_store(server):
