@@ -11,7 +11,8 @@ class Task(NamedTuple):
     per_class: bool
     """Whether a row has a prediction, and a round a tree, for each class."""
     metrics: tuple[str, ...]
-    """Always recorded. The first is the main metric, unless the workload names another."""
+    """Always recorded. The first is the main metric, unless the workload or its objective
+    chooses another."""
     other_metrics: tuple[str, ...]
     """Those that a workload may also name."""
     by_query: bool = False
@@ -23,9 +24,10 @@ class Task(NamedTuple):
         return self.classifies and not self.per_class
 
 
+_LOSSES = ("pinball", "poisson_deviance", "tweedie_deviance", "gamma_deviance")
 TASKS: dict[TaskName, Task] = {
     "binary": Task(True, False, ("auc", "logloss", "rmse"), ("pr_auc",)),
     "multiclass": Task(True, True, ("auc", "logloss", "rmse"), ("pr_auc",)),
-    "regression": Task(False, False, ("rmse", "mae", "wape"), ("tweedie_deviance",)),
-    "ranking": Task(False, False, ("ndcg@10",), (), by_query=True),
+    "regression": Task(False, False, ("rmse", "mae", "wape"), _LOSSES),
+    "ranking": Task(False, False, ("ndcg@10", "map@10"), (), by_query=True),
 }

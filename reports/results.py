@@ -179,8 +179,11 @@ class Cell(BaseModel):
     reason: str | None = None
     rows: RowCounts | None = None
     metrics: Metrics = {}
+    """With folds, their mean."""
+    spread: Metrics = {}
+    """With folds, the standard deviation of each metric among them."""
     jackknife: dict[str, list[float]] = {}
-    """The metrics that `compare` may judge, without each block of test rows in turn."""
+    """The metrics that `compare` may judge, without each block of test rows or queries in turn."""
     constant: bool = False
     """Whether the predictions that `metrics` scores are all one value."""
     parity: Parity | None = None
@@ -291,6 +294,9 @@ class WorkloadRecord(BaseModel):
     metric: str
     """The key of `Cell.metrics` that decides parity and comparisons."""
     higher_is_better: bool
+    metric_parameter: float | None = None
+    """The quantile of the pinball loss, or the power of Tweedie's deviance."""
+    folds: int = 0
     fingerprint: str = ""
     recipes: str = ""
     """A hash of the parameters, those from files included."""
@@ -299,6 +305,8 @@ class WorkloadRecord(BaseModel):
     classes: list[str] = []
     """By index. Index 1 of two is the positive class."""
     notes: list[str] = []
+    leaks: list[str] = []
+    """Why the scores may be better than on new data."""
     encoding: str | None = None
     """The file that says how raw columns become the models' features."""
     thresholds: Thresholds = Thresholds()

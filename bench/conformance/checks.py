@@ -18,9 +18,13 @@ class Conformance:
     libraries = tuple(LIBRARIES)
     workers = 2
     many_models = False
-    """Whether the engine takes `group_by` and `grid`."""
+    """Whether the engine takes `group_by`, `grid` and `folds`."""
     early_stopping = False
     """Whether it stops early on validation rows."""
+    ranking = False
+    """Whether it takes each row's `query`."""
+    offsets = False
+    """Whether it takes each row's `offset`, in training and in predicting."""
 
     @pytest.fixture(scope="class", params=libraries)
     @classmethod
@@ -107,6 +111,37 @@ class Conformance:
         )
         self.agrees(checked)
         assert 3 < (checked.cell.trees or 0) < 60
+
+    def test_scattered_queries_are_ranked(self, bench: Bench) -> None:
+        if not self.ranking:
+            pytest.skip("The engine does not rank.")
+        checked = bench.run(
+            "searches", tables.searches(), target="grade", query="search", params=SMALL
+        )
+        self.agrees(checked)
+        assert checked.metric("ndcg@10") > 0.75
+
+    def test_offsets_reach_training_and_predictions(self, bench: Bench) -> None:
+        if not self.offsets:
+            pytest.skip("The engine takes no offsets.")
+        table, params = tables.policies(), SMALL | {"objective": "poisson", "learning_rate": 0.5}
+        checked = bench.run(
+            "policies", table, target="claims", offset="log_exposure", params=params
+        )
+        self.agrees(checked)
+        assert checked.metric("poisson_deviance") < 1.2
+
+    def test_each_row_is_predicted_by_one_fold(self, bench: Bench) -> None:
+        if not self.many_models:
+            pytest.skip("The engine trains one model.")
+        table, keys = tables.searches(), {"query": "search"} if self.ranking else {}
+        keys |= {"offset": "a"} if self.offsets else {}
+        task = "ranking" if self.ranking else "regression"
+        checked = bench.run(
+            "folds", table, target="grade", task=task, folds=3, params=SMALL, **keys
+        )
+        self.agrees(checked)
+        assert sorted(checked.predictions.index) == list(table.index)
 
     def test_a_group_too_small_to_score_is_listed(self, bench: Bench) -> None:
         if not self.many_models:

@@ -55,6 +55,25 @@ def postcodes(rows: int = 12_000) -> pd.DataFrame:
     return table
 
 
+def searches(rows: int = 4_000) -> pd.DataFrame:
+    """Grades from 0 to 3 in 250 queries, whose rows are scattered through the table."""
+    random = np.random.default_rng(5)
+    table = pd.DataFrame(random.normal(size=(rows, 3)).round(1), columns=list("abc"))
+    table["search"] = random.integers(250, size=rows)
+    relevance = table["a"] + table["b"] * table["c"] + random.normal(0, 0.7, rows)
+    table["grade"] = np.digitize(relevance, [0.3, 1.2, 2])
+    return table
+
+
+def policies(rows: int = 4_000) -> pd.DataFrame:
+    """Counts that grow with the exposure, sorted by it."""
+    random = np.random.default_rng(6)
+    table = pd.DataFrame(random.normal(size=(rows, 3)).round(1), columns=list("abc"))
+    table["log_exposure"] = np.sort(random.uniform(-2, 2, rows)).astype(np.float32)
+    table["claims"] = random.poisson(np.exp(table["log_exposure"] + 0.5 * table["a"]))
+    return table
+
+
 def shops(rows: int = 3_000) -> pd.DataFrame:
     """Three shops, and a fourth whose last month has one class."""
     random = np.random.default_rng(4)

@@ -35,6 +35,7 @@ class Recorder:
         same = self.work.scored.get(fitted)
         score = scorer.score(taken.prediction, same.point if same else self._choose_point(job))
         cell.metrics, cell.constant = score.metrics, score.rows.constant
+        cell.spread = same.spread if same else scorer.spread(score.rows)
         cell.jackknife = same.jackknife if same else scorer.replicates(score.rows)
         train = len(job.span("train")) if report.rows is None else report.rows // len(job.recipes)
         cell.rows = RowCounts(train=train, valid=len(job.span("valid")), test=len(job.span("test")))
@@ -53,10 +54,10 @@ class Recorder:
             cell.models = same.models
         elif job.many:
             cell.models = scorer.each_model(taken.prediction, report.trees, score.point)
-        if not job.data.kind.classifies:
-            cell.residuals = scoring.residuals(score)
-        elif not job.data.kind.per_class:
+        if job.data.kind.has_positive_class:
             cell.roc = scoring.roc(score)
+        elif not (job.data.kind.classifies or job.data.kind.by_query):
+            cell.residuals = scoring.residuals(score)
         table = scorer.table(taken.prediction)
         cell.predictions = artifacts.save_predictions(table, self.folder, self._stem)
         cell.model = artifacts.save_models(job, self.folder, self._stem)

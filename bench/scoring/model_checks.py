@@ -78,10 +78,10 @@ class ModelChecks:
     def model(self, content: bytes, unit: ModelSpec, prediction: Array) -> Ensemble | None:
         """None unless the predictions are this model's: an engine may change the features."""
         span = self._job.span("test", unit)[:PROBE_ROWS]
-        features, given = self._test.read(span).features, prediction[: len(span)]
+        rows, given = self._test.read(span), prediction[: len(span)]
         try:
             model = read(self._job.library, content, unit.recipe.params)
-            own = model.predict(features)
+            own = model.predict(rows.features, rows.offset)
         except Exception:
             # A user's model may have other columns, or no trees.
             return None
@@ -153,7 +153,7 @@ class ModelChecks:
         """Whether the predictions follow the training labels less than half as closely."""
         span = self._job.span("train", pair.unit)
         rows = self._train.every(-(-len(span) // PROBE_ROWS), span)
-        ours, theirs = pair.ours.predict(rows.features), pair.theirs.predict(rows.features)
+        ours, theirs = (m.predict(rows.features, rows.offset) for m in (pair.ours, pair.theirs))
         truth = perfect(rows.label.astype(np.float64), ours)
         # Each row's share of the covariance of label and prediction.
         own, expected = (

@@ -1,10 +1,10 @@
 """Checks and scores every engine's predictions, so that no engine scores itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from statistics import stdev
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,8 @@ from boostbench.datasets.prepared.reader import PartReader
 from boostbench.engines.job import Job, ModelSpec
 from boostbench.engines.worker.outputs import prediction_table
 from boostbench.reports.results import JACKKNIFE_BLOCKS, Metrics, ModelScore, RowCounts
-from boostbench.scoring import jackknife
-from boostbench.scoring.metrics import Array, Metric
+from boostbench.scoring import jackknife, ranking
+from boostbench.scoring.metrics import Array, Metric, Predicted
 
 CURVE_POINTS = 101
 # How many of the metrics `compare` may judge: the deciding one, and the next.
@@ -26,18 +26,6 @@ MOST_PAIRED_GROUPS = 100
 
 class BadPredictions(Exception):
     """An engine's predictions are not one valid value for each test row."""
-
-
-class Predicted(NamedTuple):
-    """Test rows with their predictions, as a metric takes them."""
-
-    label: Array
-    prediction: Array
-    weight: Array | None
-
-    @property
-    def constant(self) -> bool:
-        return len(self.prediction) > 1 and bool((self.prediction == self.prediction[0]).all())
 
 
 @dataclass(frozen=True)
@@ -51,8 +39,12 @@ class Score:
 class Scorer:
     """Holds the test labels, for each model in turn."""
 
-    def __init__(self, job: Job, metrics: Sequence[Metric]) -> None:
+    def __init__(
+        self, job: Job, metrics: Sequence[Metric], of_point: Mapping[str | None, Metric]
+    ) -> None:
+        """`of_point` replaces the first metric in the scores of a point's single models."""
         self._job, self._metrics, self._units = job, metrics, job.units()
+        self._of_point = of_point
         self._spans = [job.span("test", unit) for unit in self._units]
 
     # Read when first needed, so that training starts sooner.
@@ -69,13 +61,20 @@ class Scorer:
         return self._column("weight").astype(np.float64) if self._job.data.weighted else None
 
     @cached_property
+    def _query(self) -> Array | None:
+        return ranking.numbered(self._pieces("query")) if self._job.data.kind.by_query else None
+
+    @cached_property
     def _unit(self) -> Array:
         sizes = [len(span) for span in self._spans]
         return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     def _column(self, name: str) -> Array:
+        return np.concatenate(self._pieces(name))
+
+    def _pieces(self, name: str) -> list[Array]:
         whole = PartReader(self._job.data, "test").column(name)
-        return np.concatenate([whole[span.start : span.stop] for span in self._spans])
+        return [whole[span.start : span.stop] for span in self._spans]
 
     def check(self, tables: list[pa.Table]) -> Array:
         """Return the predictions in the labels' order, once sure that each row has exactly one."""
@@ -84,6 +83,9 @@ class Scorer:
         table = pa.concat_tables([part for part in tables if len(part)])
         row, unit = table["row"].to_numpy(), table["unit"].to_numpy()
         order = np.lexsort((row, unit))
+        if self._query is not None:
+            # Scattered queries were brought together, so the labels are not in the source's order.
+            order[np.lexsort((self._row, self._unit))] = order.copy()
         if not (np.array_equal(row[order], self._row) and np.array_equal(unit[order], self._unit)):
             raise BadPredictions("It predicted some test rows twice, and others not at all.")
         prediction = values(table["prediction"])[order]
@@ -94,7 +96,7 @@ class Scorer:
         return prediction
 
     def score(self, prediction: Array, point: str | None = None) -> Score:
-        """Pool the groups. Of a grid, score `point`, or else the point that is best on these rows.
+        """Pool the groups, or average the folds. Of a grid, score `point`, or else the best here.
 
         A score that is reported must name its point: the best on the test rows is partly luck.
         """
@@ -105,8 +107,13 @@ class Scorer:
         return Score(self._all(each[chosen]), names[chosen], each[chosen])
 
     def replicates(self, rows: Predicted) -> dict[str, list[float]]:
-        each = {m.name: jackknife.replicates(m, *rows) for m in self._metrics[:JUDGED]}
+        each = {m.name: jackknife.replicates(m, rows) for m in self._metrics[:JUDGED]}
         return {name: scores for name, scores in each.items() if scores}
+
+    def spread(self, rows: Predicted) -> Metrics:
+        """The standard deviation of each metric over the folds."""
+        each = {m.name: m.by_fold(rows) for m in self._metrics if self._job.data.folds}
+        return {name: stdev(scores) if len(scores) > 1 else None for name, scores in each.items()}
 
     def each_model(
         self, prediction: Array, trees: dict[int, int], point: str | None
@@ -116,12 +123,13 @@ class Scorer:
         for unit, (start, stop) in zip(self._units, bounds, strict=True):
             rows = self._rows(prediction, start, stop)
             trained.append(model := self._one(unit, rows, trees.get(unit.number)))
-            if unit.group is not None and unit.recipe.name == point:
+            if unit.group is not None and unit.recipe.name == point and not self._job.data.folds:
                 model.errors = {
-                    m.name: jackknife.standard_error(m, *rows) for m in self._metrics[:JUDGED]
+                    m.name: jackknife.standard_error(m, rows) for m in self._metrics[:JUDGED]
                 }
                 few = len(self._job.data.groups) <= MOST_PAIRED_GROUPS
-                if few and stop - start >= JACKKNIFE_BLOCKS:
+                count = stop - start if rows.query is None else len(np.unique(rows.query))
+                if few and count >= JACKKNIFE_BLOCKS:
                     model.jackknife = self.replicates(rows)
         return trained + [
             ModelScore(name=group.name, rows=RowCounts(train=0, test=0), reason=group.skipped)
@@ -139,13 +147,16 @@ class Scorer:
         }
         if self._weight is not None:
             columns["weight"] = self._weight
+        if self._query is not None:
+            columns["query"] = self._query
         if self._job.many:
             columns["model"] = pa.array([unit.name for unit in self._units]).take(self._unit)
         return pa.table(columns)
 
     def _rows(self, prediction: Array, start: int, stop: int) -> Predicted:
-        weight = None if self._weight is None else self._weight[start:stop]
-        return Predicted(self._label[start:stop], prediction[start:stop], weight)
+        fold = self._unit if self._job.data.folds else None
+        rows = Predicted(self._label, prediction, self._weight, self._query, fold)
+        return rows.take(slice(start, stop))
 
     def _best(self, points: list[Predicted]) -> int:
         if len(points) == 1:
@@ -160,6 +171,8 @@ class Scorer:
 
     def _one(self, unit: ModelSpec, test: Predicted, trees: int | None) -> ModelScore:
         metrics, deciding, reason = self._all(test), self._metrics[0].name, None
+        if own := self._of_point.get(unit.recipe.name):
+            metrics[deciding] = own(*test)
         counted = test.label if test.weight is None else test.label[test.weight > 0]
         if not len(test.label):
             reason = "It has no test rows."
@@ -198,7 +211,7 @@ def roc(score: Score) -> list[tuple[float, float]]:
 
     if score.metrics["auc"] is None:
         return []
-    label, prediction, weight = score.rows
+    label, prediction, weight, *_ = score.rows
     false, true, _ = roc_curve(label, prediction, sample_weight=weight)
     # Evenly along the curve, so that its steep start keeps its shape.
     kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, CURVE_POINTS)))
@@ -206,7 +219,7 @@ def roc(score: Score) -> list[tuple[float, float]]:
 
 
 def residuals(score: Score) -> list[float]:
-    label, prediction, weight = score.rows
+    label, prediction, weight, *_ = score.rows
     errors, shares = prediction - label, np.linspace(0, 1, CURVE_POINTS)
     if weight is None:
         percentiles = np.quantile(errors, shares)

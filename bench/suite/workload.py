@@ -1,6 +1,7 @@
 """A workload prepared at one size: its data, each library's parameters, and its metrics."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,12 +9,13 @@ from boostbench.base.redact import Redactor
 from boostbench.datasets.prepare import prepare
 from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import PartName, Prepared
+from boostbench.datasets.tasks import TASKS
 from boostbench.engines.job import Job, TrainParams
 from boostbench.engines.libraries import LIBRARIES, params
 from boostbench.engines.worker.trial_fit import check_params_by_training
 from boostbench.errors import InputError
 from boostbench.reports import results
-from boostbench.scoring import metrics
+from boostbench.scoring import metrics, ranking
 from boostbench.scoring.scorer import Scorer
 from boostbench.suite.schema import Suite, Workload
 
@@ -22,6 +24,7 @@ MAX_MODELS = 200_000
 GRID_VALIDATION = 0.2
 # Identifies a cell's models: the library, a digest of the predictions, and the trees.
 Fitted = tuple[str, bytes, int]
+Recipes = dict[str, list[TrainParams]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class PreparedWorkload:
     size: int | None
     spec: Workload
     data: Prepared
-    recipes: dict[str, list[TrainParams]]
+    recipes: Recipes
     metric: metrics.Metric
     scored: dict[Fitted, results.Cell] = field(default_factory=dict)
     """The first cell that was scored with each set of models."""
@@ -41,7 +44,21 @@ class PreparedWorkload:
 
     def scorer_of(self, data: Prepared) -> Scorer:
         others = [m for m in metrics.usual(data.task) if m.name != self.metric.name]
-        return Scorer(self.outline.model_copy(update={"data": data}), [self.metric, *others])
+        if self.metric.name == "pinball":
+            others.append(metrics.COVERAGE)
+        job = self.outline.model_copy(update={"data": data})
+        return Scorer(job, [self.metric, *others], self._other_quantiles)
+
+    @cached_property
+    def _other_quantiles(self) -> dict[str | None, metrics.Metric]:
+        """The pinball loss of each point of a grid whose quantile is not the workload's."""
+        job = self.outline
+        each = {one.name: params.loss(job.library, one.params).quantile for one in job.recipes}
+        return {
+            name: metrics.named("pinball", self.data.task, quantile=quantile)
+            for name, quantile in each.items()
+            if name and self.metric.name == "pinball" and quantile not in (None, self.metric.parameter)
+        }
 
     @cached_property
     def notes(self) -> list[str]:
@@ -52,6 +69,11 @@ class PreparedWorkload:
             notes.append(
                 f"The grid's winner is chosen on {self.data.parts['valid'].rows:,} validation "
                 "rows, drawn at random from the training rows. `valid` in `split` chooses others."
+            )
+        if self._other_quantiles:
+            notes.append(
+                "Each model is scored at its own quantile. The grid's winner is chosen and scored "
+                f"at the first, {self.metric.parameter:g}."
             )
         return notes
 
@@ -67,6 +89,8 @@ class PreparedWorkload:
         if self.data.weighted or self.spec.grid:
             # So that no run is resumed whose scores were computed in another way.
             settings += f"scoring {results.SCORING}"
+        if not self.spec.metric and self.metric.name != self.data.kind.metrics[0]:
+            settings += self.metric.name
         return results.WorkloadRecord(
             name=self.name,
             size=self.size,
@@ -74,12 +98,15 @@ class PreparedWorkload:
             target=self.data.target,
             metric=self.metric.name,
             higher_is_better=self.metric.higher_is_better,
+            metric_parameter=self.metric.parameter,
+            folds=self.data.folds,
             fingerprint=self.data.fingerprint,
             recipes=hashlib.sha256(settings.encode()).hexdigest()[:16],
             features=[feature.name for feature in self.data.features],
             categorical=self.data.categorical_names,
             classes=self.data.classes,
             notes=self.notes,
+            leaks=self.data.leaks,
             weighted=self.data.weighted,
             scoring=results.SCORING,
             thresholds=self.spec.thresholds,
@@ -96,8 +123,8 @@ def prepare_workload(suite: Suite, name: str, size: int | None) -> PreparedWorkl
         _check_weights(data, spec)
         if (models := len(spec.points()) * max(1, len(data.groups))) > MAX_MODELS:
             raise InputError(f"it has {models:,} models; the limit is {MAX_MODELS:,}.")
-        each = {library: recipes(spec, data, library) for library in suite.libraries}
-        return PreparedWorkload(name, size, spec, data, each, _metric(suite, spec, data, each))
+        each, metric = _recipes(spec, data, suite.libraries)
+        return PreparedWorkload(name, size, spec, data, each, _metric(suite, metric, data, each))
     except InputError as error:
         message = f'{suite.source}: workload "{name}": {error}'
         raise InputError(Redactor({"workloads": suite.table()["workloads"]})(message)) from None
@@ -111,15 +138,16 @@ def with_implied_settings(spec: Workload) -> Workload:
     """Fill in what the parameters imply for the data."""
     if _lacks_validation(spec):
         # Test rows are drawn first, so they stay the same.
-        valid = GRID_VALIDATION * (1 - spec.split.test_share)
+        valid = GRID_VALIDATION * (1 - (1 / spec.folds if spec.folds else spec.split.test_share))
         spec = spec.model_copy(update={"split": spec.split.model_copy(update={"valid": valid})})
-    # Small counts look like classes, so a regression objective decides the task.
+    # Small counts look like classes, so an objective for regression or ranking decides the task.
     objectives = [spec.params.get("objective"), *spec.grid.get("objective", [])]
     objectives += [
         params.resolve_aliases(lib, spec.native(lib)).get("objective") for lib in LIBRARIES
     ]
-    if spec.task is None and any(map(params.is_regression, objectives)):
-        return spec.model_copy(update={"task": "regression"})
+    for task in map(params.implied_task, objectives):
+        if spec.task is None and spec.query is None and task and not TASKS[task].classifies:
+            return spec.model_copy(update={"task": task})
     return spec
 
 
@@ -154,8 +182,32 @@ def _check_weights(data: Prepared, spec: Workload) -> None:
 
 
 def recipes(spec: Workload, data: Prepared, library: str) -> list[TrainParams]:
+    return _recipes(spec, data, [library])[0][library]
+
+
+def _recipes(spec: Workload, data: Prepared, libraries: Sequence[str]) -> tuple[Recipes, str]:
+    """Each library's recipes, and the name of the main metric, which early stopping follows."""
+    metric = spec.metric or data.kind.metrics[0]
+    if data.kind.by_query and ":" not in metric:
+        # Refuses a bad depth, before the libraries are given it.
+        metrics.named(metric, data.task)
+    each = {library: _translated(spec, data, library, metric) for library in libraries}
+    if not spec.metric and (implied := _implied_metric(each)):
+        metric = implied
+        if any(recipe.early_stopping for found in each.values() for recipe in found):
+            each = {library: _translated(spec, data, library, metric) for library in libraries}
+    for library, found in each.items():
+        stops_by_choice = spec.metric and found[0].early_stopping
+        if spec.native(library) or spec.grid or "objective" in spec.params or stops_by_choice:
+            check_params_by_training(library, data, *found)
+        if spec.curves and (reason := params.why_no_curves(found[0].params)):
+            raise InputError(reason)
+    return each, metric
+
+
+def _translated(spec: Workload, data: Prepared, library: str, metric: str) -> list[TrainParams]:
     native = spec.native(library)
-    found = [
+    return [
         params.translate(
             library,
             data,
@@ -164,23 +216,32 @@ def recipes(spec: Workload, data: Prepared, library: str) -> list[TrainParams]:
             point=point,
             name=name,
             from_file=isinstance(getattr(spec, library), str),
-            metric=spec.metric or metrics.usual(data.task)[0].name,
+            metric=metric,
         )
         for name, point in spec.points().items()
     ]
-    if native or spec.grid or "objective" in spec.params:
-        check_params_by_training(library, data, *found)
-    if spec.curves and (reason := params.why_no_curves(found[0].params)):
-        raise InputError(reason)
-    return found
 
 
-def _metric(
-    suite: Suite, spec: Workload, data: Prepared, each: dict[str, list[TrainParams]]
-) -> metrics.Metric:
-    if spec.metric and ":" in spec.metric:
-        label = PartReader(data, "test").column("label")[:100_000]
-        return metrics.users(spec.metric, suite.folder, label, len(data.classes), data.weighted)
-    powers = (recipes[0].params.get("tweedie_variance_power") for recipes in each.values())
-    # 1.5 is the default of both libraries.
-    return metrics.named(spec.metric, data.task, next(filter(None, powers), 1.5))
+def _losses(each: Recipes) -> list[list[params.Loss]]:
+    """By library, and then by the point of the grid."""
+    return [[params.loss(name, one.params) for one in found] for name, found in each.items()]
+
+
+def _implied_metric(each: Recipes) -> str | None:
+    """That of the objective, if all models have the same. One metric has to judge them all."""
+    losses = _losses(each)
+    objectives = {loss.objective for own in losses for loss in own}
+    quantiles = {tuple(loss.quantile for loss in own) for own in losses}
+    return metrics.OF_OBJECTIVE.get(*objectives) if len(objectives) == len(quantiles) == 1 else None
+
+
+def _metric(suite: Suite, name: str, data: Prepared, each: Recipes) -> metrics.Metric:
+    if ":" in name:
+        reader, most = PartReader(data, "test"), 100_000
+        label = reader.column("label")[:most]
+        query = ranking.numbered([reader.column("query")[:most]]) if data.kind.by_query else None
+        return metrics.users(name, suite.folder, label, len(data.classes), data.weighted, query)
+    losses = [loss for own in _losses(each) for loss in own]
+    power = next((loss for loss in losses if loss.objective == "tweedie"), losses[0]).tweedie_power
+    quantile = losses[0].quantile if all(loss.quantile for loss in losses) else None
+    return metrics.named(name, data.task, power, quantile)

@@ -23,7 +23,7 @@ from boostbench.engines.libraries import Model, library
 from boostbench.engines.worker import outputs
 from boostbench.errors import Unsupported
 
-# Whether it is for validation, then `row`, `label`, the features and perhaps `weight`.
+# Whether it is for validation, then `row`, `label`, any optional columns and the features.
 Record = tuple[Any, ...]
 # Beam cannot pass an element of 2 GB, and a key's rows are one. It takes 9 bytes for a value.
 MAX_VALUES = 2**31 // 9
@@ -32,7 +32,7 @@ MAX_VALUES = 2**31 // 9
 class BeamRowsEngine(BeamEngine):
     def start(self, job: Job) -> None:
         rows = max(len(job.span("train", unit)) for unit in job.units())
-        if rows * (len(job.data.features) + 3) > MAX_VALUES:
+        if rows * (1 + len(_other_columns(job)) + len(job.data.features)) > MAX_VALUES:
             raise Unsupported(f"One model's {rows:,} rows exceed Beam's limit of 2 GB per element.")
         self._runner.start(job, [__name__])
 
@@ -80,10 +80,13 @@ def _read_keyed(pipeline: beam.Pipeline, job: Job, part: PartName) -> Any:
 
 
 def _to_rows(job: Job, records: Iterable[Record]) -> tuple[Rows, Any]:
-    table, width = np.array(list(records), np.float64), len(job.data.features)
-    weight = table[:, -1].astype(np.float32) if job.data.weighted else None
-    features, label = table[:, 3 : 3 + width].astype(np.float32), table[:, 2].astype(np.float32)
-    return Rows(features, label, weight, table[:, 1].astype(np.int64)), table[:, 0]
+    table, names = np.array(list(records), np.float64), _other_columns(job)
+    others = dict(zip(names, table.T[1:], strict=False))
+    return stock_recipes.to_rows(table[:, 1 + len(names) :], others), table[:, 0]
+
+
+def _other_columns(job: Job) -> list[str]:
+    return ["row", "label", *stock_recipes.optional_columns(job)]
 
 
 class _Key(JobFn):
@@ -93,8 +96,7 @@ class _Key(JobFn):
 
     def start_bundle(self) -> None:
         self._units = stock_recipes.by_group(self.job)
-        weight = ["weight"] if self.job.data.weighted else []
-        self._values = itemgetter(*["row", "label", *self.job.data.columns, *weight])
+        self._values = itemgetter(*_other_columns(self.job), *self.job.data.columns)
 
     def process(self, row: dict[str, Any]) -> Iterator[tuple[int, Any]]:
         for unit in self._units[row.get("group")]:
@@ -122,7 +124,7 @@ class _Predict(JobFn):
             [(_, content)] = outputs.get_models(self.job, number)
             self._loaded = number, library(self.job.library).load(content, self.job.threads)
         rows, _ = _to_rows(self.job, records)
-        predictions = self._loaded[1].predict(rows.features)
+        predictions = self._loaded[1].predict(rows.features, rows.offset)
         self._tables.append(outputs.prediction_table(rows.row, predictions, number))
 
     def finish_bundle(self) -> None:

@@ -16,6 +16,8 @@ class PlainScript:
     def start(self, job: Job) -> None:
         if job.many or job.data.categorical or job.recipes[0].early_stopping:
             raise Unsupported("The script trains one model on numeric columns, for all its rounds.")
+        if job.data.kind.by_query or job.data.has_offset:
+            raise Unsupported("The script takes no queries and no offsets.")
         self._library = import_module(job.library)
 
     def fit(self, job: Job) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 
+from boostbench.datasets.prepared.reader import PartReader
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.params import why_serial
 from boostbench.engines.protocol import Engine
@@ -22,6 +23,8 @@ def check_distributable(job: Job) -> None:
         raise Unsupported(reason)
     if (rows := job.data.parts["train"].rows) < job.workers:
         raise Unsupported(f"{rows} training rows cannot be split among {job.workers} workers.")
+    if job.data.kind.by_query and not PartReader(job.data, "train").shard(0, job.workers):
+        raise Unsupported(f"There are fewer training queries than the {job.workers} workers.")
 
 
 def supervise(job: Job, work: Callable[[], object], lost_worker: Callable[[], str | None]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,23 @@ def uses_validation(job: Job) -> bool:
     return any(recipe.early_stopping for recipe in job.recipes)
 
 
+def optional_columns(job: Job) -> list[str]:
+    """Those of the prepared files' columns that only some workloads have, without `group`."""
+    data = job.data
+    present = {"weight": data.weighted, "offset": data.has_offset, "query": data.kind.by_query}
+    return [name for name, there in present.items() if there]
+
+
+def to_rows(features: Any, others: Mapping[str, Any]) -> Rows:
+    """`others` holds `row`, `label` and the optional columns, as numbers of any type."""
+    typed: dict[str, Any] = {
+        name: np.array(values, np.int64 if name in ("row", "query") else np.float32)
+        for name, values in others.items()
+    }
+    weight = typed.pop("weight", None)
+    return Rows(np.ascontiguousarray(features, np.float32), weight=weight, **typed)
+
+
 def by_group(job: Job) -> dict[int | None, list[ModelSpec]]:
     """The models that are trained on the rows of each group."""
     units = defaultdict(list)
@@ -32,8 +50,8 @@ def by_group(job: Job) -> dict[int | None, list[ModelSpec]]:
 def train(job: Job, unit: ModelSpec, rows: Rows, valid: Any, threads: int) -> None:
     """Train one model on rows that a shuffle brought here, and leave it in staging."""
     stats = steps.WorkerStats()
-    # In the source's order, on which bins and row sampling depend.
-    order = np.argsort(rows.row, kind="stable")
+    # In the prepared order, on which bins and row sampling depend.
+    order = np.lexsort([rows.row] if rows.query is None else [rows.row, rows.query])
     is_valid = np.asarray(valid, bool)[order]
     model = steps.fit_serial(
         job, unit, rows.take(order[~is_valid]), rows.take(order[is_valid]), threads, stats

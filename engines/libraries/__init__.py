@@ -46,7 +46,8 @@ class GlobalStats(NamedTuple):
     rows: int
     sample: Rows
     totals: list[float]
-    """Each class's weight; for regression, the sums of the weights and of the weighted labels."""
+    """Each class's weight. For regression, the sums of the weights and of the weighted labels; for
+    ranking, the number of queries and the sum of their weights."""
 
 
 class Network(NamedTuple):
@@ -73,9 +74,9 @@ class Model(Protocol):
     @property
     def trees(self) -> int: ...
 
-    def predict(self, features: Matrix) -> NDArray[Any]: ...
+    def predict(self, features: Matrix, offset: Matrix | None = None) -> NDArray[Any]: ...
 
-    def stages(self, features: Matrix) -> Iterator[NDArray[Any]]:
+    def stages(self, features: Matrix, offset: Matrix | None = None) -> Iterator[NDArray[Any]]:
         """The predictions after each round."""
 
     def dump(self) -> bytes: ...

@@ -27,7 +27,9 @@ COMMON = {
     # About 200 rows a bin. Every rank bins the whole sample, so more costs time on each.
     "bin_sample": Common("rows that bins are made from", int, 1, default=50_000),
     "seed": Common("for sampling rows and columns", int, 0, 2**30, default=0),
-    "objective": Common("squared_error, absolute_error, quantile, poisson, gamma or tweedie", str),
+    "objective": Common(
+        "squared_error, absolute_error, quantile, poisson, gamma, tweedie or lambdarank", str
+    ),
     "tweedie_power": Common("from 1 to 2", float, 1, 1.999),
     "quantile": Common("which quantile", float, 1e-9, 1 - 1e-9),
     "scale_pos_weight": Common("weight of the positive class", float, 1e-9),

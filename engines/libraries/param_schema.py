@@ -37,7 +37,8 @@ class ParamSchema(ABC):
     """The name of the parameter that selects `dart`."""
     metric: str
     metrics: dict[str, str]
-    """The library's counterparts to our metrics, for early stopping."""
+    """The library's counterparts to our metrics, for early stopping. Without any `@K`."""
+    normalises_query_weights = False
     unlimited_depth: int
     least_gain = 0.0
     """It makes no split that gains less, whatever the parameters."""
@@ -68,6 +69,10 @@ class ParamSchema(ABC):
     def unit_factors(self, data: Prepared) -> dict[str, float]:
         """What common parameters are multiplied by, to be in the library's units."""
         return {}
+
+    def follow(self, metric: str, params: Params) -> Params:
+        """The parameters with which early stopping follows one of `metrics`."""
+        return {self.metric: self.metrics[metric]}
 
     def parity_defaults(self, data: Prepared, given: Params, weight: float) -> Params:
         """Defaults at which ranks grow the trees that one worker would."""

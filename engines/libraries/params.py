@@ -3,9 +3,11 @@
 import json
 import math
 from importlib import import_module
+from typing import NamedTuple
 
 from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import Prepared
+from boostbench.datasets.tasks import TASKS, TaskName
 from boostbench.engines.job import TrainParams
 from boostbench.engines.libraries import LIBRARIES
 from boostbench.engines.libraries.common_params import COMMON
@@ -79,7 +81,7 @@ def translate(
     params = _defaults(schema, data, given, common, one_model, from_file) | given
     params["objective"] = _objective(schema, data, params.get("objective"))
     _set_num_class(params, data)
-    if data.weighted:
+    if _scaled_by_weights(schema, data):
         check_weights(schema, data, schema.objectives[params["objective"]])
     rounds, sample = params.pop(schema.name("rounds")), params.pop(schema.name("bin_sample"))
     for what, count in (("rounds", rounds), ("rows to make bins from", sample)):
@@ -94,13 +96,32 @@ def translate(
     )
 
 
-def is_regression(objective: object) -> bool:
-    return any(
-        objective in (name, known.common) or schema.objective_aliases.get(str(objective)) == name
+def implied_task(objective: object) -> TaskName | None:
+    """The task of an objective, under any library's name for it."""
+    tasks = (
+        known.task
         for schema in SCHEMAS.values()
         for name, known in schema.objectives.items()
-        if known.task == "regression" and objective is not None
+        if objective in (name, known.common) or schema.objective_aliases.get(str(objective)) == name
     )
+    return None if objective is None else next(tasks, None)
+
+
+class Loss(NamedTuple):
+    """What a model minimises, in common terms."""
+
+    objective: str | None
+    quantile: float | None
+    tweedie_power: float
+
+
+def loss(library: str, params: Params) -> Loss:
+    """`params` are translated ones."""
+    schema = SCHEMAS[library]
+    objective = schema.objectives[params["objective"]].common
+    # Where they are absent, LightGBM's default quantile and both libraries' default power apply.
+    quantile = float(params.get(schema.name("quantile"), 0.9)) if objective == "quantile" else None
+    return Loss(objective, quantile, float(params.get(schema.name("tweedie_power"), 1.5)))
 
 
 def why_serial(library: str, params: Params) -> str | None:
@@ -120,7 +141,7 @@ def small_target_note(library: str, data: Prepared, params: Params) -> str | Non
     objective, labels = schema.objectives[params["objective"]], PartReader(data, "train")
     in_label_units = objective.link == "identity" and objective.by_sums
     # One row group settles it for nearly every table.
-    if not in_label_units or next(labels.pieces("label")).var() >= 10 * schema.least_gain:
+    if not in_label_units or data.kind.by_query or next(labels.pieces("label")).var() >= 10 * schema.least_gain:
         return None
     variance = labels.column("label").var()
     rows = data.parts["train"].rows / max(1, len(data.groups))
@@ -161,7 +182,7 @@ def _defaults(
     if given.get(schema.name("max_leaves")) and (not file or "max_leaves" in common):
         # A default depth of 6 would cap the leaves at 64.
         defaults[schema.name("max_depth")] = schema.unlimited_depth
-    weight = weight_scale(data).typical if data.weighted else 1
+    weight = weight_scale(data).typical if _scaled_by_weights(schema, data) else 1
     if one_model and not file:
         defaults |= schema.parity_defaults(data, given, weight)
     # A file describes a model that the user has, so it keeps its defaults unless they ruin it.
@@ -169,6 +190,10 @@ def _defaults(
         for name, default in schema.weighted.items():
             defaults[name] = _times(defaults.get(name, default), weight)
     return defaults
+
+
+def _scaled_by_weights(schema: ParamSchema, data: Prepared) -> bool:
+    return data.weighted and not (data.kind.by_query and schema.normalises_query_weights)
 
 
 def _set_num_class(params: Params, data: Prepared) -> None:
@@ -211,10 +236,14 @@ def _early_stopping(
             f"{schema.title}: early stopping follows one metric, and {schema.metric} names "
             f"{len(names)}. Keep one."
         )
+    known = metric.partition("@")[0] in schema.metrics
+    if not known and data.kind.by_query:
+        # Left to themselves, the libraries would follow NDCG at two different depths.
+        known, metric = True, data.kind.metrics[0]
+    if known and not data.kind.per_class:
+        params |= schema.follow(metric, params) | params
     if names:
         params[schema.metric] = names[0]
-    elif metric in schema.metrics and not data.kind.per_class:
-        params[schema.metric] = schema.metrics[metric]
     return patience
 
 
@@ -236,9 +265,12 @@ def _objective(schema: ParamSchema, data: Prepared, given: str | None) -> str:
         name = portable.common or (next(iter(usable)) if data.kind.classifies else name)
     name = by_common.get(name, name)
     if name not in usable:
+        advice = suggest(given, [*by_common, *usable])
+        if (task := implied_task(given)) and task != data.task:
+            keys = " and name the `query` column" if TASKS[task].by_query else ""
+            advice = f'To use it, set task = "{task}"{keys}.'
         raise InputError(
-            f'{schema.title} has no objective "{given}" for a {data.task} task here. '
-            + suggest(given, [*by_common, *usable])
+            f'{schema.title} has no objective "{given}" for a {data.task} task here. {advice}'
         )
     return name
 

@@ -41,7 +41,7 @@ class Ensemble(Protocol):
     categorical: set[int]
     """The columns that it treats as categories."""
 
-    def predict(self, features: Matrix) -> NDArray[Any]: ...
+    def predict(self, features: Matrix, offset: Matrix | None = None) -> NDArray[Any]: ...
 
     def leaves(self, features: Matrix, rounds: int) -> NDArray[np.intp]:
         """The node in which each row ends, with a column for each tree of the first rounds."""

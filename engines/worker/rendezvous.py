@@ -5,14 +5,12 @@ import json
 import os
 import socket
 import time
-from typing import Any
 
 import numpy as np
 import psutil
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from boostbench.datasets.prepared.reader import Rows
+from boostbench.datasets.prepared.reader import Rows, query_bounds
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import Job
 from boostbench.engines.libraries import GlobalStats
@@ -50,10 +48,13 @@ def bin_sample_rows(rows: Rows, span: range, total: int, size: int) -> Rows:
 
 
 def totals(data: Prepared, rows: Rows) -> list[float]:
-    """Sums that give the start score: each class's weight, or the weight and weighted label."""
+    """These rows' share of `GlobalStats.totals`."""
     if data.kind.classifies:
         return np.bincount(rows.label.astype(np.intp), rows.weight, len(data.classes)).tolist()
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight.astype(np.float64)
+    if rows.query is not None:
+        starts = query_bounds([rows.query])[:-1]
+        return [len(starts), float(weight[starts].sum())]
     return [float(weight.sum()), float((weight * rows.label).sum())]
 
 
@@ -83,18 +84,16 @@ def exchange(job: Job, rank: int, address: str, own: GlobalStats) -> tuple[list[
 def _pack(rows: Rows) -> pa.RecordBatch:
     """Row by row, as the features are stored in memory."""
     features = pa.FixedSizeListArray.from_arrays(rows.features.ravel(), rows.features.shape[1])
-    weight = {} if rows.weight is None else {"weight": rows.weight}
-    return pa.record_batch({"features": features, "label": rows.label, "row": rows.row, **weight})
+    given = {name: values for name, values in vars(rows).items() if values is not None}
+    return pa.record_batch(given | {"features": features})
 
 
 def _unpack(batches: list[pa.RecordBatch]) -> Rows:
-    def joined(name: str) -> NDArray[Any]:
-        return np.concatenate([batch[name] for batch in batches])
-
+    names = set(batches[0].schema.names) - {"features"}
+    others = {name: np.concatenate([batch[name] for batch in batches]) for name in names}
     features = np.concatenate([batch["features"].flatten() for batch in batches])
-    weight = joined("weight") if "weight" in batches[0].schema.names else None
-    row = joined("row")
-    return Rows(features.reshape(len(row), -1), joined("label"), weight, row)
+    weight = others.pop("weight", None)
+    return Rows(features.reshape(len(others["row"]), -1), weight=weight, **others)
 
 
 def _wait_for_all(job: Job, staging: Staging) -> None:

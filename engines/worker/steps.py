@@ -48,10 +48,10 @@ WorkerStep = Callable[[Job, int, WorkerStats], None]
 def fit_distributed(job: Job, rank: int, stats: WorkerStats) -> None:
     """Train one model with the other ranks, on this rank's shard."""
     recipe, rows = job.recipes[0], job.data.parts["train"].rows
-    span = shard(rows, rank, job.workers)
     trainer = library(job.library).Trainer(job.data, recipe, job.threads)
     with stats.phase("read"):
-        train = PartReader(job.data, "train", job.threads).read(span)
+        reader = PartReader(job.data, "train", job.threads)
+        train = reader.read(span := reader.shard(rank, job.workers))
         # Every rank evaluates all the validation rows, and so all stop at the same round.
         valid = job.read("valid") if recipe.early_stopping else None
     alone = job.workers == 1
@@ -64,7 +64,7 @@ def fit_distributed(job: Job, rank: int, stats: WorkerStats) -> None:
         with stats.phase("bin"):
             # Before joining the network: inside it, each rank would bin only its own rows.
             trainer.bin(train, valid, global_stats)
-            del train, valid, sample, own, global_stats
+            del reader, train, valid, sample, own, global_stats
             pa.default_memory_pool().release_unused()
         with stats.phase("boost"):
             network = Network(rank, addresses, job.deadline, job.loopback)
@@ -148,7 +148,7 @@ def assign_models(job: Job) -> list[list[ModelSpec]]:
 def _predictions(model: Model, reader: PartReader, span: range, number: int) -> Iterator[pa.Table]:
     for start in range(0, len(span), PREDICT_ROWS):
         rows = reader.read(span[start : start + PREDICT_ROWS])
-        yield outputs.prediction_table(rows.row, model.predict(rows.features), number)
+        yield outputs.prediction_table(rows.row, model.predict(rows.features, rows.offset), number)
 
 
 def preload(name: str, rank: int) -> None:

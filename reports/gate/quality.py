@@ -10,7 +10,7 @@ from boostbench.reports.gate import standard_errors
 from boostbench.reports.gate.thresholds import ROUNDING
 from boostbench.reports.gate.verdict import Change, Outcome
 from boostbench.reports.render import numbers
-from boostbench.reports.results import SCORING, Cell, ModelScore, Results
+from boostbench.reports.results import SCORING, Cell, ModelScore, Results, WorkloadRecord
 
 # The smallest changes that count, as fractions of the base's score.
 SMALLEST = 0.002
@@ -36,13 +36,17 @@ class Side(NamedTuple):
         return self.results.suite.get("workloads", {}).get(self.cell.workload, {})
 
     @property
+    def workload(self) -> WorkloadRecord:
+        return self.results.workload_of(self.cell)
+
+    @property
     def reference(self) -> Cell | None:
         key = self.cell.key._replace(engine=self.results.reference)
         return next((cell for cell in self.results.cells if cell.key == key), None)
 
     def lead(self) -> float:
         """By how much the cell's metric is better than its reference's, or 0 if that is unknown."""
-        workload, reference = self.results.workload_of(self.cell), self.reference
+        workload, reference = self.workload, self.reference
         ours = scored(self.cell.metrics, workload.metric)
         theirs = scored(reference.metrics, workload.metric) if reference else None
         if ours is None or theirs is None:
@@ -71,9 +75,29 @@ class Criterion:
         return f"{numbers.metric(self.name)} {before:.6g} → {after:.6g}"
 
 
+def shared_metric(base: Side, new: Side) -> Criterion:
+    """The new run's main metric, or RMSE where the objective chose one that the base run lacks.
+
+    That base run had another objective, quantile or power, or was made when RMSE judged them all.
+    """
+    before, after = base.workload, new.workload
+    parameters = before.metric_parameter, after.metric_parameter
+    rescaled = before.metric == after.metric and None not in parameters and len({*parameters}) > 1
+    lacking = after.metric not in base.cell.metrics and not new.settings.get("metric")
+    if (rescaled or lacking) and all("rmse" in side.cell.metrics for side in (base, new)):
+        return Criterion("rmse", False, SMALLEST)
+    return Criterion(after.metric, after.higher_is_better, SMALLEST)
+
+
 def outdated(base: Side, new: Side) -> str | None:
     """Why a side's scores cannot be used, if an earlier release computed them wrongly."""
-    workloads = [side.results.workload_of(side.cell) for side in (base, new)]
+    workloads = [base.workload, new.workload]
+    if _chosen_by_other_metrics(base, new):
+        return (
+            "Quality has no verdict: the base run is from an earlier boostbench, which chose "
+            f"its model by RMSE and not by {numbers.metric(new.workload.metric)}. Run it again "
+            "with this one."
+        )
     same_data = workloads[0].fingerprint == workloads[1].fingerprint
     weighted = same_data and any(workload.weighted for workload in workloads)
     for name, side, workload in zip(("base", "new"), (base, new), workloads, strict=True):
@@ -93,18 +117,32 @@ def outdated(base: Side, new: Side) -> str | None:
     return None
 
 
+def _chosen_by_other_metrics(base: Side, new: Side) -> bool:
+    """Whether, with the same settings, RMSE chose the base's best round or its grid's winner.
+
+    If the objective's metric chose another for the new run, neither metric is fair to both.
+    """
+    keys = ("params", "grid", "metric", new.cell.library)
+    unchanged = all(base.settings.get(key) == new.settings.get(key) for key in keys)
+    return (
+        unchanged
+        and not isinstance(new.settings.get(new.cell.library), str)
+        and base.workload.metric == "rmse" != new.workload.metric
+        and (base.cell.trees, base.cell.point) != (new.cell.trees, new.cell.point)
+    )
+
+
 def judge(base: Side, new: Side, threshold: float | None, level: float) -> Change:
     """`threshold` is the workload's own, which decides on its metric without an interval."""
-    workload = new.results.workload_of(new.cell)
-    metric = Criterion(workload.metric, workload.higher_is_better, threshold or 0)
+    metric = shared_metric(base, new)
     before, after = (scored(side.cell.metrics, metric.name) for side in (base, new))
     change = Change(verdict="unjudged", base=before, new=after)
     if before is None or after is None:
         return change.model_copy(update={"note": "no score"})
     if outdated(base, new):
         return change
-    if threshold is None:
-        metric = Criterion(metric.name, metric.higher_is_better, SMALLEST)
+    if threshold is not None:
+        metric = Criterion(metric.name, metric.higher_is_better, threshold)
     gain = metric.gain(before, after)
     margin = 0.0 if threshold is not None else _margin(base, new, metric, level)
     needed = max(metric.smallest * abs(before), margin)
@@ -136,7 +174,8 @@ def _judge_further(change: Change, base: Side, new: Side, first: Criterion, leve
             needed = max(smallest * abs(scores[0]), _margin(base, new, second, level))
             if second.gain(*scores) < -needed:
                 change.losses.append(second.describe(*scores))
-    for metric in metrics:
+    # The score of folds is already their mean, and no fold matters by itself.
+    for metric in [] if new.workload.folds else metrics:
         if loss := _group_loss(base.cell, new.cell, metric, level / len(metrics)):
             change.losses.append(loss.text)
             change.groups = list(dict.fromkeys([*change.groups, *loss.groups]))

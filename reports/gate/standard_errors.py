@@ -86,5 +86,6 @@ def of_mean(values: Sequence[float]) -> Error:
 def _from_row_count(of: Cell | ModelScore, metric: str) -> float:
     """A rough standard error of a score that was stored without one."""
     score = scored(of.metrics, metric) or 0
-    spread = sqrt(abs(score * (1 - score))) if metric in ("auc", "pr_auc") else abs(score)
+    is_share = metric.partition("@")[0] in ("auc", "pr_auc", "ndcg", "map")
+    spread = sqrt(abs(score * (1 - score))) if is_share else abs(score)
     return spread / sqrt(of.rows.test) if of.rows and of.rows.test else 0

@@ -24,12 +24,14 @@ def section(run: RunCells) -> list[Block]:
         return []
     shown = [cell for workload in run.workloads for cell in _one_per_library(run, workload)]
     worst = [_row(run, c, m) for c in shown for m, _ in _worst_models(run, c)]
+    folds = [_row(run, c, m) for c in shown if _has_folds(run, c) for m in c.chosen_models.values()]
     constant = [_row(run, c, m) for c in shown for m in _constant_models(c)]
     return [
         Heading("Many models"),
-        muted("Each group, or point of a grid, has a model and a score of its own."),
+        muted("Each group, fold or point of a grid has a model and a score of its own."),
         *run.figures(_spread, _worst),
         *run.table(cells, lambda cell: _quantiles(run, cell)),
+        *_subsection("The folds", folds),
         *_subsection("The worst models", worst),
         *_subsection("Models that predict one value", constant),
         *_unscored(run, shown),
@@ -49,8 +51,13 @@ def _ranked(run: RunCells, cell: Cell) -> list[tuple[ModelScore, float]]:
 
 
 def _worst_models(run: RunCells, cell: Cell) -> list[tuple[ModelScore, float]]:
-    winners = {model.name for model in cell.chosen_models.values()} if cell.point else set()
+    chosen = cell.chosen_models.values() if cell.point or _has_folds(run, cell) else ()
+    winners = {model.name for model in chosen}
     return [pair for pair in _ranked(run, cell) if pair[0].name not in winners][:WORST]
+
+
+def _has_folds(run: RunCells, cell: Cell) -> bool:
+    return bool(run.group_of(cell).workload.folds)
 
 
 def _constant_models(cell: Cell) -> list[ModelScore]:
@@ -79,13 +86,16 @@ def _quantiles(run: RunCells, cell: Cell) -> Row:
 
 def _row(run: RunCells, cell: Cell, model: ModelScore) -> Row:
     metric = run.group_of(cell).workload.metric
-    return run.key_columns(cell) | {
+    row = run.key_columns(cell) | {
         "engine": cell.engine,
         "model": model.name,
         "training rows": numbers.value(model.rows.train),
         "test rows": numbers.value(model.rows.test),
         numbers.metric(metric): table_values.score(model, metric),
     }
+    if (coverage := scored(model.metrics, "coverage")) is not None:
+        row["coverage"] = numbers.value(coverage, numbers.score)
+    return row
 
 
 def _unscored(run: RunCells, cells: Sequence[Cell]) -> list[Block]:

@@ -7,6 +7,8 @@ from boostbench.conformance import Conformance, tables
 class BuiltIn(Conformance):
     many_models = True
     early_stopping = True
+    ranking = True
+    offsets = True
 
 
 class FastPath(BuiltIn):

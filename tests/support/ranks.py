@@ -36,4 +36,5 @@ def train(job, workers=1):
 
 
 def predict(job, workers=1):
-    return train(job, workers).predict(job.read("test").features)
+    test = job.read("test")
+    return train(job, workers).predict(test.features, test.offset)

@@ -6,19 +6,19 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import lightgbm as lgb
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.datasets.prepared.reader import Matrix, Rows
+from boostbench.datasets.prepared.reader import Matrix, Rows, query_bounds
 from boostbench.datasets.prepared.schema import Prepared
-from boostbench.datasets.tasks import TASKS
 from boostbench.engines.job import TrainParams
 from boostbench.engines.libraries import GlobalStats, Network
 from boostbench.engines.libraries.lightgbm.params import Schema
-from boostbench.engines.libraries.staged_predict import staged_predict
+from boostbench.engines.libraries.staged_predict import LINKS, staged_predict
 
 VERSION = lgb.__version__
 # Below the ports that systems hand to outgoing connections, which could take ours.
@@ -34,24 +34,34 @@ class Model:
     def trees(self) -> int:
         return self._booster.num_trees()
 
-    def predict(self, features: Matrix, **options: Any) -> NDArray[Any]:
-        return np.asarray(self._booster.predict(features, num_threads=self._threads, **options))
+    def predict(self, features: Matrix, offset: Matrix | None = None) -> NDArray[Any]:
+        if offset is None:
+            return self._predict(features)
+        return LINKS[self._link](self._predict(features, raw_score=True) + offset)
 
-    def stages(self, features: Matrix) -> Iterator[NDArray[Any]]:
+    def stages(self, features: Matrix, offset: Matrix | None = None) -> Iterator[NDArray[Any]]:
         lines = [line.partition("=") for line in self._booster.model_to_string().splitlines()]
-        objective = next(value for key, _, value in lines if key == "objective").split()[0]
+        first = self._predict(features, raw_score=True, num_iteration=1)
         return staged_predict(
-            self.predict(features, raw_score=True, num_iteration=1),
+            first if offset is None else first + offset,
             self._booster.current_iteration(),
-            lambda a, b: self.predict(
+            lambda a, b: self._predict(
                 features, pred_leaf=True, start_iteration=a, num_iteration=b - a
             ),
             [np.array(value.split(), float) for key, _, value in lines if key == "leaf_value"],
-            Schema.objectives[objective].link,
+            self._link,
         )
 
     def dump(self) -> bytes:
         return self._booster.model_to_string().encode()
+
+    def _predict(self, features: Matrix, **options: Any) -> NDArray[Any]:
+        return np.asarray(self._booster.predict(features, num_threads=self._threads, **options))
+
+    @cached_property
+    def _link(self) -> str:
+        objective = self._booster.model_to_string(1).partition("\nobjective=")[2].split(None, 1)[0]
+        return Schema.objectives[objective].link
 
 
 class Trainer:
@@ -74,7 +84,7 @@ class Trainer:
             yield f"{host}:{port}"
 
     def bin(self, train: Rows, valid: Rows | None, stats: GlobalStats) -> None:
-        self._start = _start_score(self._params, stats.totals)
+        self._start = _start_score(self._params, self._data, stats.totals)
         if self._start is not None:
             self._params["boost_from_average"] = False
         if self._params["objective"] in ("poisson", "tweedie") and not train.label.any():
@@ -117,7 +127,8 @@ class Trainer:
             rows.features,
             rows.label,
             weight=rows.weight,
-            init_score=None if self._start is None else np.full(len(rows), self._start),
+            group=None if rows.query is None else np.diff(query_bounds([rows.query])),
+            init_score=rows.offset if self._start is None else np.full(len(rows), self._start),
             reference=bins,
             categorical_feature=self._data.categorical,
             params={**self._params, "bin_construct_sample_cnt": self._recipe.bin_sample},
@@ -135,10 +146,10 @@ class Trainer:
         }
 
 
-def _start_score(params: dict[str, Any], totals: list[float]) -> float | None:
+def _start_score(params: dict[str, Any], data: Prepared, totals: list[float]) -> float | None:
     """For regression, where LightGBM would take the plain mean of the ranks' own start scores."""
     objective = Schema.objectives[params["objective"]]
-    if TASKS[objective.task].classifies or not objective.by_sums:
+    if data.kind.classifies or data.kind.by_query or data.has_offset or not objective.by_sums:
         return None
     # A first tree that is rescaled or refitted cannot carry the score.
     if not Schema.has_plain_trees(params) or not params.get("boost_from_average", True):

@@ -71,16 +71,10 @@ _UNUSED = {
         gpu_use_dp=False,
         num_gpu=1,
     ),
+    **_only_at(param_schema.BY_SUITE, group_column=""),
     **_only_at(
-        "ranking is not supported yet",
-        bagging_by_query=False,
-        eval_at=[1, 2, 3, 4, 5],
-        group_column="",
-        label_gain="",
-        lambdarank_norm=True,
+        "it needs each row's position, which a workload cannot give",
         lambdarank_position_bias_regularization=0,
-        lambdarank_truncation_level=30,
-        objective_seed=5,
     ),
     **_only_at("it is for the voting learner, which no engine runs", top_k=20),
     **_only_at("early stopping counts any gain, in both libraries", early_stopping_min_delta=0),
@@ -116,12 +110,15 @@ class Schema(param_schema.ParamSchema):
         "quantile": Objective("regression", "identity", "quantile", by_sums=False),
         "regression_l1": Objective("regression", "identity", "absolute_error", by_sums=False),
         "mape": Objective("regression", "identity", by_sums=False),
+        "lambdarank": Objective("ranking", "identity", "lambdarank"),
+        "rank_xendcg": Objective("ranking", "identity"),
     }
     objective_aliases = {
         **dict.fromkeys(["regression_l2", "l2", "mean_squared_error", "mse"], "regression"),
         **dict.fromkeys(["l2_root", "root_mean_squared_error", "rmse"], "regression"),
         **dict.fromkeys(["l1", "mean_absolute_error", "mae"], "regression_l1"),
         "mean_absolute_percentage_error": "mape",
+        **dict.fromkeys(["xendcg", "xe_ndcg", "xe_ndcg_mart", "xendcg_mart"], "rank_xendcg"),
         "softmax": "multiclass",
         "xentropy": "cross_entropy",
     }
@@ -133,6 +130,12 @@ class Schema(param_schema.ParamSchema):
         "rmse": "rmse",
         "mae": "l1",
         "wape": "l1",
+        "pinball": "quantile",
+        "poisson_deviance": "poisson",
+        "gamma_deviance": "gamma_deviance",
+        "tweedie_deviance": "tweedie",
+        "ndcg": "ndcg",
+        "map": "map",
     }
     unlimited_depth = -1
     # The filter would drop features by the rows of the sample, not by all rows.
@@ -180,12 +183,19 @@ class Schema(param_schema.ParamSchema):
         return value
 
     def unit_factors(self, data: Prepared) -> dict[str, float]:
-        if not data.kind.per_class:
+        # XGBoost's hessian is 2 p(1-p). LightGBM's is K/(K-1) p(1-p) for K classes, and p(1-p) for
+        # a pair in ranking. A leaf's value and a split's gain are both divided by it.
+        if data.kind.per_class:
+            ratio = data.outputs / (2 * (data.outputs - 1))
+        elif data.kind.by_query:
+            ratio = 0.5
+        else:
             return {}
-        # XGBoost's hessian is 2 p(1-p), and LightGBM's K/(K-1) p(1-p). A leaf's value and a
-        # split's gain are both divided by it.
-        ratio = data.outputs / (2 * (data.outputs - 1))
         return {"learning_rate": ratio, "min_child_weight": ratio, "l2": ratio, "gamma": 1 / ratio}
+
+    def follow(self, metric: str, params: Params) -> Params:
+        name, _, depth = metric.partition("@")
+        return super().follow(name, params) | ({"eval_at": [int(depth)]} if depth else {})
 
     def parity_defaults(self, data: Prepared, given: Params, weight: float) -> Params:
         """The least hessian of a leaf, in units of the typical `weight`.
@@ -228,6 +238,9 @@ class Schema(param_schema.ParamSchema):
             if not (file := Path(str(params[name])).absolute()).is_file():
                 raise InputError(f"{name}: there is no file {file}.")
             params[name] = str(file)
+        depths = params.get("eval_at", "")
+        if data.kind.by_query and "metric" in params and "," in str(depths):
+            raise InputError(f"early stopping follows one metric, and eval_at is {depths}. Keep one.")
         if not {"force_row_wise", "force_col_wise"} & params.keys():
             # By default, LightGBM times both ways and picks one, so that runs differ.
             way = "row" if len(data.features) <= _ROW_WISE_COLUMNS else "col"
@@ -257,12 +270,22 @@ class Schema(param_schema.ParamSchema):
             yield 'objective = "fair"', {"fair_c": 1}
         if objective != "poisson":
             yield 'objective = "poisson"', {"poisson_max_delta_step": 0.7}
+        if not data.kind.by_query:
+            yield "a ranking task", {"bagging_by_query": False, "label_gain": ""}
+        if objective != "lambdarank":
+            pairs = {"lambdarank_norm": True, "lambdarank_truncation_level": 30}
+            yield 'a ranking task and the objective "lambdarank"', pairs
+        if objective != "rank_xendcg":
+            yield 'a ranking task and the objective "rank_xendcg"', {"objective_seed": 5}
+        if not (data.kind.by_query and "metric" in params):
+            yield "early stopping in a ranking task", {"eval_at": [1, 2, 3, 4, 5]}
         if "multi_error" not in losses:
             yield 'metric = "multi_error"', {"multi_error_top_k": 1}
         if "auc_mu" not in losses:
             yield 'metric = "auc_mu"', {"auc_mu_weights": None}
         if not is_on(params.get("bagging_freq")):
             yield "bagging_freq (subsample_freq) above 0", {"bagging_fraction": 1} | by_class
+            yield "bagging_freq (subsample_freq) above 0", {"bagging_by_query": False}
         if any(params.get(name, 1) != 1 for name in by_class):
             yield f"{' and '.join(by_class)} at 1, since they replace it", {"bagging_fraction": 1}
         if boosting != "dart":

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boostbench.datasets.prepared.reader import Matrix
+from boostbench.engines.libraries.lightgbm.params import Schema
+from boostbench.engines.libraries.staged_predict import LINKS
 from boostbench.engines.libraries.trees import LEAF, Tree
 
 
@@ -16,6 +18,7 @@ class Ensemble:
     def __init__(self, model: bytes, params: Mapping[str, Any]) -> None:
         text = model.decode()
         self._booster = lgb.Booster(model_str=text)
+        self._link = LINKS[Schema.objectives[params["objective"]].link]
         self.trees = [_tree(block) for block in text.split("\nTree=")[1:]]
         # A numeric column is described by its range, a category by its levels.
         infos = text.partition("\nfeature_infos=")[2].partition("\n")[0].split()
@@ -23,8 +26,10 @@ class Ensemble:
         rate = re.search(r"^\[learning_rate: (.+)\]$", text, re.MULTILINE)
         self.learning_rate = float(rate[1]) if rate else None
 
-    def predict(self, features: Matrix) -> NDArray[Any]:
-        return np.asarray(self._booster.predict(features))
+    def predict(self, features: Matrix, offset: Matrix | None = None) -> NDArray[Any]:
+        if offset is None:
+            return np.asarray(self._booster.predict(features))
+        return self._link(np.asarray(self._booster.predict(features, raw_score=True)) + offset)
 
     def leaves(self, features: Matrix, rounds: int) -> NDArray[np.intp]:
         leaves = np.asarray(self._booster.predict(features, pred_leaf=True, num_iteration=rounds))

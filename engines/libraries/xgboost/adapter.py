@@ -1,6 +1,7 @@
 """XGBoost as one rank."""
 
 import json
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from xgboost.collective import CommunicatorContext
 from xgboost.tracker import RabitTracker
 
-from boostbench.datasets.prepared.reader import Matrix, Rows
+from boostbench.datasets.prepared.reader import Matrix, Rows, query_bounds
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import TrainParams
 from boostbench.engines.libraries import GlobalStats, Network
@@ -33,12 +34,14 @@ class Model:
         model = self._learner()["gradient_booster"]
         return int(model.get("gbtree", model)["gbtree_model_param"]["num_trees"])
 
-    def predict(self, features: Matrix) -> NDArray[Any]:
-        return self._booster.inplace_predict(features, validate_features=False)
+    def predict(self, features: Matrix, offset: Matrix | None = None) -> NDArray[Any]:
+        return self._booster.inplace_predict(features, base_margin=offset, validate_features=False)
 
-    def stages(self, features: Matrix) -> Iterator[NDArray[Any]]:
-        booster = self._booster
-        rows = xgb.DMatrix(features, feature_types=booster.feature_types, enable_categorical=True)
+    def stages(self, features: Matrix, offset: Matrix | None = None) -> Iterator[NDArray[Any]]:
+        booster, types = self._booster, self._booster.feature_types
+        rows = xgb.DMatrix(
+            features, base_margin=offset, feature_types=types, enable_categorical=True
+        )
         model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
         return staged_predict(
             booster[:1].predict(rows, output_margin=True, validate_features=False),
@@ -82,6 +85,8 @@ class Trainer:
                 _prepare_bin_sample(stats.sample, self._data)
             bins = self._matrix(stats.sample, None)
         self._train = self._matrix(train, bins)
+        if self._data.kind.by_query and self._data.weighted and len(train) < stats.rows:
+            _match_mean_weight(self._train, stats.totals[1] / stats.totals[0])
         self._valid = [] if valid is None else [(self._matrix(valid, self._train), "valid")]
         self._params = _with_base_score(self._params, self._data, stats.totals)
 
@@ -99,16 +104,38 @@ class Trainer:
         return Model(_best(booster))
 
     def _matrix(self, rows: Rows, bins: xgb.DMatrix | None) -> xgb.QuantileDMatrix:
+        weight, sizes = rows.weight, None
+        if rows.query is not None:
+            bounds = query_bounds([rows.query])
+            weight, sizes = None if weight is None else weight[bounds[:-1]], np.diff(bounds)
         return xgb.QuantileDMatrix(
             rows.features,
             rows.label,
-            weight=rows.weight,
+            weight=weight,
+            group=sizes,
+            base_margin=rows.offset,
             ref=bins,
             max_bin=self._params.get("max_bin"),
             nthread=self._params["nthread"],
             feature_types=feature_types(self._data),
             enable_categorical=True,
         )
+
+
+def _match_mean_weight(shard: xgb.DMatrix, mean: float) -> None:
+    """Add queries without rows, until the shard's queries have the mean weight of all queries.
+
+    XGBoost divides the queries' weights by their mean, and each rank would take its own.
+    """
+    sizes, weights = shard.get_group(), shard.get_weight()
+    total = weights.sum(dtype=np.float64)
+    added = np.zeros(2 + max(0, math.ceil(total / mean) - len(sizes)), np.float32)
+    missing = mean * (len(sizes) + len(added)) - total
+    # The second makes up for the rounding of the first to single precision.
+    added[0] = missing * (1 - 2**-20)
+    added[1] = missing - float(added[0])
+    shard.set_group(np.concatenate([np.zeros(len(added), sizes.dtype), sizes]))
+    shard.set_weight(np.concatenate([added, weights]))
 
 
 def _prepare_bin_sample(sample: Rows, data: Prepared) -> None:
@@ -132,7 +159,8 @@ def _with_base_score(params: dict[str, Any], data: Prepared, totals: list[float]
     XGBoost computes it, from a few weighted rows that represent all the training rows.
     """
     objective = Schema.objectives[params["objective"]]
-    if "base_score" in params or not objective.by_sums:
+    # An offset replaces it, and a ranking starts from 0 because each query's gradients cancel.
+    if "base_score" in params or not objective.by_sums or data.has_offset or data.kind.by_query:
         return params
     if data.kind.classifies:
         label, weight = np.arange(len(totals)), totals

@@ -30,13 +30,29 @@ class Schema(param_schema.ParamSchema):
         "reg:logistic": Objective("regression", "logistic"),
         "reg:quantileerror": Objective("regression", "identity", "quantile", by_sums=False),
         "reg:absoluteerror": Objective("regression", "identity", "absolute_error", by_sums=False),
+        "rank:ndcg": Objective("ranking", "identity", "lambdarank"),
+        "rank:map": Objective("ranking", "identity"),
+        "rank:pairwise": Objective("ranking", "identity"),
     }
     # `multi:softmax` trains the same model, but predicts classes, which cannot be scored.
     objective_aliases = {"reg:linear": "reg:squarederror", "multi:softmax": "multi:softprob"}
     portable_names = True
     booster = "booster"
     metric = "eval_metric"
-    metrics = {"auc": "auc", "pr_auc": "aucpr", "rmse": "rmse", "mae": "mae", "wape": "mae"}
+    metrics = {
+        "auc": "auc",
+        "pr_auc": "aucpr",
+        "rmse": "rmse",
+        "mae": "mae",
+        "wape": "mae",
+        "pinball": "quantile",
+        "poisson_deviance": "poisson-nloglik",
+        "gamma_deviance": "gamma-deviance",
+        "tweedie_deviance": "tweedie-nloglik",
+        "ndcg": "ndcg",
+        "map": "map",
+    }
+    normalises_query_weights = True
     unlimited_depth = 0
     least_gain = 1e-6
     fixed = {"tree_method": "hist"}
@@ -56,6 +72,9 @@ class Schema(param_schema.ParamSchema):
         "feature_types": ((), BY_SUITE),
         "feature_weights": ((), "they belong to a DMatrix, which not every engine exposes"),
     }
+    serial = {
+        "lambdarank_unbiased": ((False,), "each worker would estimate a position bias of its own")
+    }
     small_weight_limit = "makes no split that gains less than 1e-6"
 
     def aliases(self) -> dict[str, str]:
@@ -70,6 +89,8 @@ class Schema(param_schema.ParamSchema):
             reg_lambda sample_type sampling_method scale_pos_weight seed seed_per_iteration silent
             skip_drop subsample tree_method tweedie_variance_power use_label_encoder
             validate_parameters verbosity
+            lambdarank_bias_norm lambdarank_normalization lambdarank_num_pair_per_sample
+            lambdarank_pair_method lambdarank_score_normalization lambdarank_unbiased ndcg_exp_gain
         """
         return {name: name for name in names.split()} | {
             "alpha": "reg_alpha",
@@ -81,6 +102,12 @@ class Schema(param_schema.ParamSchema):
             "num_round": "num_boost_round",
             "random_state": "seed",
         }
+
+    def follow(self, metric: str, params: Params) -> Params:
+        name, at, depth = metric.partition("@")
+        if name == "tweedie_deviance":
+            at, depth = "@", params.get("tweedie_variance_power", 1.5)
+        return {self.metric: f"{self.metrics[name]}{at}{depth}"}
 
     def weight_limits(self, typical: float, total: float, variance: float) -> tuple[bool, bool]:
         # Either a row's gain or the whole table's has to be well above the least gain.
@@ -114,6 +141,15 @@ class Schema(param_schema.ParamSchema):
             yield "the quantile objective", {"quantile_alpha": None}
         if objective != "reg:pseudohubererror" and params.get("eval_metric") != "mphe":
             yield 'objective = "reg:pseudohubererror"', {"huber_slope": 1}
+        if not data.kind.by_query:
+            pairs = {"lambdarank_pair_method": "topk", "lambdarank_num_pair_per_sample": None}
+            scales = ["lambdarank_normalization", "lambdarank_score_normalization", "ndcg_exp_gain"]
+            yield "a ranking task", pairs | dict.fromkeys(scales, True)
+            yield "a ranking task", {"lambdarank_unbiased": False}
+        if not is_on(params.get("lambdarank_unbiased")):
+            yield "lambdarank_unbiased", {"lambdarank_bias_norm": 1}
+        if data.has_offset:
+            yield "removing `offset`, which replaces it", {"base_score": None}
         dropout = {"skip_drop": 0, "sample_type": "uniform", "normalize_type": "tree"}
         if params.get("booster") != "dart":
             yield 'booster = "dart"', {"rate_drop": 0, "one_drop": 0} | dropout

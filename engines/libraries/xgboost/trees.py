@@ -26,8 +26,8 @@ class Ensemble:
         self.categorical = {column for column, kind in enumerate(types) if kind == "c"}
         self.learning_rate = _learning_rate(trees[:RATE_TREES], float(params.get("reg_lambda", 1)))
 
-    def predict(self, features: Matrix) -> NDArray[Any]:
-        return self._booster.inplace_predict(features, validate_features=False)
+    def predict(self, features: Matrix, offset: Matrix | None = None) -> NDArray[Any]:
+        return self._booster.inplace_predict(features, base_margin=offset, validate_features=False)
 
     def leaves(self, features: Matrix, rounds: int) -> NDArray[np.intp]:
         types = self._booster.feature_types

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from pyspark.ml import PipelineModel
 from pyspark.ml.functions import vector_to_array
-from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql import Column, DataFrame, SparkSession, functions
 
 from boostbench.engines.driver import stock_recipes
 from boostbench.engines.job import FitReport, Job
@@ -39,6 +39,9 @@ class Wrapper(Protocol):
     def params(self, job: Job, spark: SparkSession) -> dict[str, Any]: ...
 
     def fit(self, job: Job, rows: DataFrame) -> PipelineModel: ...
+
+    def add_offset(self, job: Job, prediction: Column) -> Column:
+        """The fitted pipeline's prediction, with each row's offset in it."""
 
     def dump_model(self, job: Job, fitted: Any) -> bytes:
         """In the library's own format."""
@@ -123,6 +126,8 @@ def _transform(job: Job, fitted: PipelineModel, rows: DataFrame) -> DataFrame:
     if job.data.kind.classifies:
         probabilities = vector_to_array(functions.col("probability"))
         column = probabilities if job.data.kind.per_class else probabilities[1]
+    if job.data.has_offset:
+        column = _wrapper(job).add_offset(job, column)
     unit = functions.lit(0).alias("unit")
     return fitted.transform(rows).select("row", column.alias("prediction"), unit)
 

@@ -20,8 +20,8 @@ def hadoop_uri(uri: str) -> str:
 
 def read(spark: SparkSession, job: Job, part: PartName) -> DataFrame:
     columns = ["row long", "label double", *(f"{name} float" for name in job.data.columns)]
-    if job.data.weighted:
-        columns.append("weight float")
+    for name in stock_recipes.optional_columns(job):
+        columns.append(f"{name} {'long' if name == 'query' else 'float'}")
     if job.data.groups:
         columns.append("group int")
     # Given the schema, Spark skips the job that would look it up.
@@ -49,6 +49,11 @@ def partition_conf(job: Job) -> dict[str, int]:
         "spark.sql.files.maxPartitionBytes": 2**40,
         "spark.sql.files.openCostInBytes": 1024,
     }
+
+
+def by_query(rows: DataFrame, job: Job) -> DataFrame:
+    """One partition for each worker, of whole queries in their prepared order."""
+    return rows.repartition(job.workers, "query").sortWithinPartitions("query", "row")
 
 
 def is_balanced(rows: DataFrame, job: Job) -> bool:

@@ -40,12 +40,8 @@ def _by_model(job: Job, rows: DataFrame) -> Any:
 
 def _unpack(job: Job, units: Units, frame: pd.DataFrame) -> tuple[ModelSpec, Rows]:
     group = int(frame["group"].iloc[0]) if job.data.groups else None
-    rows = Rows(
-        np.ascontiguousarray(frame[job.data.columns], np.float32),
-        frame["label"].to_numpy(np.float32),
-        frame["weight"].to_numpy(np.float32) if job.data.weighted else None,
-        frame["row"].to_numpy(),
-    )
+    others = {name: frame[name] for name in ("row", "label", *stock_recipes.optional_columns(job))}
+    rows = stock_recipes.to_rows(frame[job.data.columns], others)
     return units[group][int(frame["point"].iloc[0])], rows
 
 
@@ -58,5 +54,6 @@ def _train(job: Job, units: Units, threads: int, frame: pd.DataFrame) -> pd.Data
 def _predict(job: Job, units: Units, frame: pd.DataFrame) -> pd.DataFrame:
     unit, rows = _unpack(job, units, frame)
     [(_, content)] = outputs.get_models(job, unit.number)
-    predictions = library(job.library).load(content, job.threads).predict(rows.features)
+    model = library(job.library).load(content, job.threads)
+    predictions = model.predict(rows.features, rows.offset)
     return outputs.prediction_table(rows.row, predictions, unit.number).to_pandas()

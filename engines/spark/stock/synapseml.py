@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession, functions
 
 from boostbench.engines.driver import stock_recipes
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.lightgbm.adapter import PORTS
+from boostbench.engines.libraries.lightgbm.params import Schema
 from boostbench.engines.settings import Scalar
 from boostbench.engines.spark import patches, session, user_session
 from boostbench.engines.spark.stock import jars
-from boostbench.engines.spark.stock.frames import VALID, assembler, is_balanced
+from boostbench.engines.spark.stock.frames import VALID, assembler, by_query, is_balanced
 from boostbench.errors import Unavailable, Unsupported
 
 # SynapseML runs one LightGBM worker in each executor, and `local[N]` is one executor.
@@ -63,7 +64,9 @@ _DEFAULTS: dict[str, Any] = {
     "boost_from_average": True,
 }
 # SynapseML passes only a few keys to its Dataset. These keep LightGBM's default, whatever is set.
+# `bagging_by_query` is newer than its LightGBM.
 _FIXED: dict[str, Any] = {
+    "bagging_by_query": False,
     "enable_bundle": True,
     "feature_pre_filter": True,
     "forcedbins_filename": "",
@@ -141,6 +144,10 @@ def params(job: Job, spark: SparkSession) -> dict[str, Any]:
     }
     if job.data.weighted:
         given["weightCol"] = "weight"
+    if job.data.has_offset:
+        given["initScoreCol"] = "offset"
+    if job.data.kind.by_query:
+        given |= {"groupCol": "query", "repartitionByGroupingColumn": False}
     if job.data.kind.per_class:
         given["maxNumClasses"] = max(100, len(job.data.classes))
     if stock_recipes.uses_validation(job):
@@ -154,10 +161,11 @@ def _threads(job: Job, spark: SparkSession) -> int:
 
 
 def fit(job: Job, rows: DataFrame) -> PipelineModel:
-    if is_balanced(rows, job):
+    if not job.data.kind.by_query and is_balanced(rows, job):
         return _fit_pipeline(job, rows)
+    rows = by_query(rows, job) if job.data.kind.by_query else rows.repartition(job.workers)
     # Cached, since SynapseML goes over the rows to count them, to sample them and to train.
-    rows = rows.repartition(job.workers).cache()
+    rows = rows.cache()
     try:
         return _fit_pipeline(job, rows)
     finally:
@@ -165,9 +173,11 @@ def fit(job: Job, rows: DataFrame) -> PipelineModel:
 
 
 def _fit_pipeline(job: Job, rows: DataFrame) -> PipelineModel:
-    from synapse.ml.lightgbm import LightGBMClassifier, LightGBMRegressor
+    from synapse.ml.lightgbm import LightGBMClassifier, LightGBMRanker, LightGBMRegressor
 
     estimator = LightGBMClassifier if job.data.kind.classifies else LightGBMRegressor
+    if job.data.kind.by_query:
+        estimator = LightGBMRanker
     # From its one default port, two runs at once would race.
     stage = estimator(**params(job, rows.sparkSession), defaultListenPort=random.choice(PORTS))
     fitted = Pipeline(stages=[assembler(job), stage]).fit(rows)
@@ -175,6 +185,15 @@ def _fit_pipeline(job: Job, rows: DataFrame) -> PipelineModel:
     # After early stopping it takes the best round's index for a count, and leaves that round out.
     last.setNumIterations(-1)
     return fitted
+
+
+def add_offset(job: Job, prediction: Column) -> Column:
+    """SynapseML trains from the offsets, but predicts without them."""
+    link = Schema.objectives[job.params["objective"]].link
+    if link == "identity":
+        return prediction + functions.col("offset")
+    scaled = prediction * functions.exp("offset")
+    return scaled if link == "exp" else scaled / (scaled + 1 - prediction)
 
 
 def dump_model(job: Job, fitted: Any) -> bytes:
@@ -194,6 +213,8 @@ def report(job: Job, spark: SparkSession, fitted: Any) -> FitReport:
         caveats.append(f"It cannot be given {', '.join(lost)}.")
     if stock_recipes.uses_validation(job) and fitted.getBoosterBestIteration() < 0:
         caveats.append("It did not stop early, and then keeps the rounds after its best one.")
+    if job.data.has_offset:
+        caveats.append("Its pipeline predicts without the offset, which is added afterwards.")
     for name, value in _overflow_workaround(job).items():
         caveats.append(f"{name} is raised to {value}, as it crashes on this many categories.")
     return FitReport(setup={"lightgbm": release, "lightgbm workers": workers[0]}, caveats=caveats)

@@ -4,20 +4,26 @@ from contextlib import nullcontext
 from typing import Any
 
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.sql import DataFrame, SparkSession
-from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
+from pyspark.sql import Column, DataFrame, SparkSession
+from xgboost.spark import SparkXGBClassifier, SparkXGBRanker, SparkXGBRegressor
 
 from boostbench.engines.driver import stock_recipes
 from boostbench.engines.job import FitReport, Job
 from boostbench.engines.libraries.xgboost import adapter
 from boostbench.engines.settings import Scalar
-from boostbench.engines.spark import patches
-from boostbench.engines.spark.stock.frames import VALID, assembler, is_balanced
+from boostbench.engines.spark import patches, user_session
+from boostbench.engines.spark.stock.frames import VALID, assembler, by_query, is_balanced
+from boostbench.errors import Unsupported
 
 MASTER = "local"
 
 
 def install(job: Job) -> dict[str, Scalar]:
+    if job.data.kind.by_query and job.data.weighted:
+        raise Unsupported(
+            "xgboost.spark passes a weight for each row, and XGBoost ranks only with a weight for "
+            "each query."
+        )
     return {}
 
 
@@ -37,6 +43,8 @@ def params(job: Job, spark: SparkSession) -> dict[str, Any]:
         "features_col": job.data.columns,
         "feature_types": adapter.feature_types(job.data),
         "weight_col": "weight" if job.data.weighted else None,
+        "base_margin_col": "offset" if job.data.has_offset else None,
+        "qid_col": "query" if job.data.kind.by_query else None,
         "verbose": False,
     }
     if stock_recipes.uses_validation(job):
@@ -48,12 +56,25 @@ def params(job: Job, spark: SparkSession) -> dict[str, Any]:
 
 
 def fit(job: Job, rows: DataFrame) -> PipelineModel:
-    estimator = SparkXGBClassifier if job.data.kind.classifies else SparkXGBRegressor
-    shuffle = not is_balanced(rows, job)
+    if not job.data.kind.by_query:
+        estimator = SparkXGBClassifier if job.data.kind.classifies else SparkXGBRegressor
+        return _fit_pipeline(job, rows, estimator, shuffle=not is_balanced(rows, job))
+    # The wrapper would cut a query at the end of each Arrow batch. At 0, a partition is one batch.
+    one_batch = {"spark.sql.execution.arrow.maxRecordsPerBatch": 0}
+    with user_session.temporary_conf(rows.sparkSession, one_batch):
+        return _fit_pipeline(job, by_query(rows, job), SparkXGBRanker, shuffle=False)
+
+
+def _fit_pipeline(job: Job, rows: DataFrame, estimator: Any, shuffle: bool) -> PipelineModel:
     stage = estimator(**params(job, rows.sparkSession), force_repartition=shuffle)
     first: list[Any] = [assembler(job)] if stock_recipes.uses_validation(job) else []
     with patches.xgboost_on_loopback() if job.loopback else nullcontext():
         return Pipeline(stages=[*first, stage]).fit(rows)
+
+
+def add_offset(job: Job, prediction: Column) -> Column:
+    """Its model has added it."""
+    return prediction
 
 
 def dump_model(job: Job, fitted: Any) -> bytes:

@@ -9,6 +9,7 @@ from sklearn import metrics as theirs
 
 from boostbench import api
 from boostbench.conformance import tables
+from boostbench.datasets.tasks import TASKS
 from boostbench.engines.worker.outputs import prediction_table
 from boostbench.errors import InputError
 from boostbench.measure import resume
@@ -285,7 +286,10 @@ def test_a_users_metric_is_imported_and_its_direction_found():
 
 
 def test_reports_have_a_name_for_each_metric_and_for_no_other():
-    requested = [("pr_auc", "binary"), ("tweedie_deviance", "regression")]
-    known = [metrics.named(name, task, 1.5) for name, task in requested]
-    known += metrics.usual("binary") + metrics.usual("regression")
-    assert {metric.name for metric in known} == numbers.METRICS.keys()
+    known = [
+        metrics.named(name, task, quantile=0.5)
+        for task, kind in TASKS.items()
+        for name in kind.metrics + kind.other_metrics
+    ]
+    names = {metric.name.partition("@")[0] for metric in [*known, metrics.COVERAGE]}
+    assert names == numbers.METRICS.keys()
