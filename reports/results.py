@@ -125,7 +125,7 @@ class ModelScore(BaseModel):
     errors: Metrics = {}
     """For a group, the standard errors of the metrics that `compare` may judge."""
     jackknife: dict[str, list[float]] = {}
-    """As `Cell.jackknife`, for a group with enough test rows in a cell of few groups."""
+    """As `Cell.jackknife` for those metrics, where groups are few and this one has enough rows."""
 
 
 class Curves(BaseModel):
@@ -183,7 +183,7 @@ class Cell(BaseModel):
     spread: Metrics = {}
     """With folds, the standard deviation of each metric among them."""
     jackknife: dict[str, list[float]] = {}
-    """The metrics that `compare` may judge, without each block of test rows or queries in turn."""
+    """The metrics without each block of test rows or queries in turn."""
     constant: bool = False
     """Whether the predictions that `metrics` scores are all one value."""
     parity: Parity | None = None

@@ -63,7 +63,7 @@ class Metric:
         if rows.weight is not None and not rows.weight.all():
             # A class whose rows all have weight 0 is absent.
             rows = rows.take(rows.weight > 0)
-        cuts = [] if rows.fold is None else np.flatnonzero(np.diff(rows.fold)) + 1
+        cuts = () if rows.fold is None else np.flatnonzero(np.diff(rows.fold)) + 1
         folds = (rows.take(slice(*ends)) for ends in pairwise([0, *cuts, len(rows.label)]))
         fields = 3 if rows.query is None else 4
         scores = (self.function(*fold[:fields]) for fold in folds if len(fold.label))
@@ -241,7 +241,10 @@ def users(
     sys.path.insert(0, str(folder))
     try:
         function = resolve_name(reference)
-        needs = [("sample_weight", "weights", "weight", weight), ("query", "queries", "query", query)]
+        needs = [
+            ("sample_weight", "weights", "weight", weight),
+            ("query", "queries", "query", query),
+        ]
         for parameter, plural, singular, values in needs:
             if values is not None and parameter not in inspect.signature(function).parameters:
                 raise InputError(

@@ -106,8 +106,8 @@ class Scorer:
         chosen = self._best(each) if point is None else names.index(point)
         return Score(self._all(each[chosen]), names[chosen], each[chosen])
 
-    def replicates(self, rows: Predicted) -> dict[str, list[float]]:
-        each = {m.name: jackknife.replicates(m, rows) for m in self._metrics[:JUDGED]}
+    def replicates(self, rows: Predicted, most: int | None = None) -> dict[str, list[float]]:
+        each = {m.name: jackknife.replicates(m, rows) for m in self._metrics[:most]}
         return {name: scores for name, scores in each.items() if scores}
 
     def spread(self, rows: Predicted) -> Metrics:
@@ -130,7 +130,7 @@ class Scorer:
                 few = len(self._job.data.groups) <= MOST_PAIRED_GROUPS
                 count = stop - start if rows.query is None else len(np.unique(rows.query))
                 if few and count >= JACKKNIFE_BLOCKS:
-                    model.jackknife = self.replicates(rows)
+                    model.jackknife = self.replicates(rows, JUDGED)
         return trained + [
             ModelScore(name=group.name, rows=RowCounts(train=0, test=0), reason=group.skipped)
             for group in self._job.data.groups

@@ -57,7 +57,9 @@ class PreparedWorkload:
         return {
             name: metrics.named("pinball", self.data.task, quantile=quantile)
             for name, quantile in each.items()
-            if name and self.metric.name == "pinball" and quantile not in (None, self.metric.parameter)
+            if name
+            and self.metric.name == "pinball"
+            and quantile not in (None, self.metric.parameter)
         }
 
     @cached_property

@@ -141,7 +141,11 @@ def small_target_note(library: str, data: Prepared, params: Params) -> str | Non
     objective, labels = schema.objectives[params["objective"]], PartReader(data, "train")
     in_label_units = objective.link == "identity" and objective.by_sums
     # One row group settles it for nearly every table.
-    if not in_label_units or data.kind.by_query or next(labels.pieces("label")).var() >= 10 * schema.least_gain:
+    if (
+        not in_label_units
+        or data.kind.by_query
+        or next(labels.pieces("label")).var() >= 10 * schema.least_gain
+    ):
         return None
     variance = labels.column("label").var()
     rows = data.parts["train"].rows / max(1, len(data.groups))

@@ -86,7 +86,8 @@ def _quantiles(run: RunCells, cell: Cell) -> Row:
 
 def _row(run: RunCells, cell: Cell, model: ModelScore) -> Row:
     metric = run.group_of(cell).workload.metric
-    row = run.key_columns(cell) | {
+    row: Row = {
+        **run.key_columns(cell),
         "engine": cell.engine,
         "model": model.name,
         "training rows": numbers.value(model.rows.train),

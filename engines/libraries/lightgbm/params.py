@@ -240,7 +240,9 @@ class Schema(param_schema.ParamSchema):
             params[name] = str(file)
         depths = params.get("eval_at", "")
         if data.kind.by_query and "metric" in params and "," in str(depths):
-            raise InputError(f"early stopping follows one metric, and eval_at is {depths}. Keep one.")
+            raise InputError(
+                f"early stopping follows one metric, and eval_at is {depths}. Keep one."
+            )
         if not {"force_row_wise", "force_col_wise"} & params.keys():
             # By default, LightGBM times both ways and picks one, so that runs differ.
             way = "row" if len(data.features) <= _ROW_WISE_COLUMNS else "col"
