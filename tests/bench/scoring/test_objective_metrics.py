@@ -19,7 +19,9 @@ from tests.support.ranks import train
 def ready(**workload):
     table = tables.policies(1_500)
     table["claims"] += 0.1
-    return prepare_workload(api.resolve(None, data=table, target="claims", **workload), "table", None)
+    return prepare_workload(
+        api.resolve(None, data=table, target="claims", **workload), "table", None
+    )
 
 
 @settings(max_examples=20)
@@ -60,7 +62,11 @@ def test_training_stops_at_the_best_round_of_the_objectives_metric(params, name)
     valid = work.outline.read("valid")
     for library, [recipe] in work.recipes.items():
         stopped, whole = (
-            train(work.outline.model_copy(update={"library": library, "recipes": [one], "staging": "s"}))
+            train(
+                work.outline.model_copy(
+                    update={"library": library, "recipes": [one], "staging": "s"}
+                )
+            )
             for one in (recipe, recipe.model_copy(update={"early_stopping": None}))
         )
         curve = [work.metric(valid.label, stage) for stage in whole.stages(valid.features)]

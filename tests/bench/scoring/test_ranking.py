@@ -34,7 +34,9 @@ def test_ndcg_with_ties_and_weights_is_scikit_learns(seed, depth):
     label[:, 0] += 1
     weight = random.integers(3, size=12) + np.eye(12)[0]
     expected = ndcg_score(2**label - 1, score, k=depth, sample_weight=weight)
-    ours = metric(f"ndcg@{depth}")(label.ravel(), score.ravel(), weight.repeat(7), np.arange(84) // 7)
+    ours = metric(f"ndcg@{depth}")(
+        label.ravel(), score.ravel(), weight.repeat(7), np.arange(84) // 7
+    )
     assert ours == pytest.approx(expected)
 
 
@@ -86,7 +88,8 @@ def test_predictions_in_any_order_reach_the_rows_of_scattered_queries():
 def test_a_users_metric_gets_the_queries_or_is_refused():
     Path("clicks.py").write_text(
         "def flat(y, p): return y @ p\n"
-        "def top(y, p, query): return sum(y[query == q][p[query == q].argmax()] for q in set(query))\n"
+        "def top(y, p, query):\n"
+        "    return sum(y[query == q][p[query == q].argmax()] for q in set(query))\n"
     )
     assert ready(metric="clicks:top").metric.higher_is_better
     with pytest.raises(InputError, match="would ignore the queries"):

@@ -37,8 +37,13 @@ def plain(library, rows, weighted, **fit):
         model, weight = xgboost.XGBRanker(learning_rate=0.1, **shared), queries["w"].first()
     else:
         # Its hessians are half of XGBoost's.
-        halved = {"learning_rate": 0.05, "min_child_weight": 0.5 * (rows.w.mean() if weighted else 1)}
-        model = lightgbm.LGBMRanker(num_leaves=8, min_child_samples=1, verbose=-1, **halved, **shared)
+        halved = {
+            "learning_rate": 0.05,
+            "min_child_weight": 0.5 * (rows.w.mean() if weighted else 1),
+        }
+        model = lightgbm.LGBMRanker(
+            num_leaves=8, min_child_samples=1, verbose=-1, **halved, **shared
+        )
         weight = rows["w"]
     weight = weight if weighted else None
     return model.fit(rows[FEATURES], rows.grade, group=queries.size(), sample_weight=weight, **fit)
@@ -64,7 +69,9 @@ def test_any_number_of_ranks_trains_the_same_ranker(library, weighted, bin_sampl
 
 
 def test_the_libraries_take_steps_of_one_size():
-    stumps = (predict(job(name, params={"rounds": 1, "max_depth": 1, "l2": 0})) for name in LIBRARIES)
+    stumps = (
+        predict(job(name, params={"rounds": 1, "max_depth": 1, "l2": 0})) for name in LIBRARIES
+    )
     np.testing.assert_allclose(*stumps, rtol=1e-3)
 
 

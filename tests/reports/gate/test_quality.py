@@ -189,3 +189,37 @@ def test_a_baseline_that_was_scored_the_old_way_gives_no_verdict(fault, fingerpr
     assert compare(new, new).exit_code == 0
     assert compare(base, new).exit_code == compare(new, base).exit_code == 3
     assert fault in said(base, new)
+
+
+def judged_by_rmse(results):
+    """As it was stored before the metric followed the objective."""
+    results = results.model_copy(deep=True)
+    workload, [cell] = results.workloads[0], results.cells
+    del cell.metrics[workload.metric], cell.jackknife[workload.metric]
+    workload.metric, workload.metric_parameter = "rmse", None
+    return results
+
+
+def test_a_base_without_the_objectives_metric_is_judged_by_rmse():
+    bench = Bench(1_000, "regression", params={"objective": "quantile"})
+    base, same = judged_by_rmse(bench.run(0)), bench.run(1)
+    assert quality(base, same).verdict == "unchanged"
+    assert quality(base, same).new == same.cells[0].metrics["rmse"]
+    assert quality(base, bench.run(1, noise=1)).verdict == "worse"
+    assert quality(bench.run(0), same).new == same.cells[0].metrics["pinball"]
+
+
+def test_a_base_that_stopped_early_by_rmse_gives_no_verdict():
+    bench = Bench(1_000, "regression", params={"objective": "quantile"})
+    base, new = judged_by_rmse(bench.run(0, trees=40)), bench.run(1, noise=1, trees=55)
+    assert quality(base, new).verdict == "unjudged"
+    assert "chose its model by RMSE" in said(base, new)
+
+
+def test_losses_at_two_quantiles_are_not_compared():
+    base, new = (
+        Bench(1_000, "regression", params={"objective": "quantile", "quantile": q}).run(0, shift=1)
+        for q in (0.9, 0.5)
+    )
+    assert new.cells[0].metrics["pinball"] > 2 * base.cells[0].metrics["pinball"]
+    assert quality(base, new).verdict == "unchanged"
