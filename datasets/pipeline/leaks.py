@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,7 @@ from boostbench.datasets.prepared.writer import PartBatch
 from boostbench.datasets.spec import DataSpec
 
 # Training rows on which each feature is tried, shared equally among the classes.
-SAMPLE_ROWS, FEWEST_OF_A_CLASS = 1000, 20
+SAMPLE_ROWS, FEWEST_OF_A_CLASS = 600, 20
 # Test rows that are looked for among the training rows. With 1% repeated, 20 are found.
 HASHED_ROWS = 2000
 
@@ -90,7 +89,7 @@ class LeakCheck:
         if repeated:
             # Otherwise every feature would seem to predict the target, through the copies.
             train = train.take(np.unique(train["hash"].to_numpy(), return_index=True)[1])
-        errors = self._error_shares(train.take(self._random.permutation(len(train))), test)
+        errors = self._error_shares(train, test)
         time = next(
             (key for key, order in self._times.items() if order.is_series(errors[key])), None
         )
@@ -108,11 +107,10 @@ class LeakCheck:
         return np.concatenate(hashes), np.concatenate(labels)
 
     def _error_shares(self, train: pa.Table, test: pa.Table) -> dict[str, float]:
-        def both(key: str) -> tuple[NDArray[Any], NDArray[Any]]:
-            return train[key].to_numpy(), test[key].to_numpy()
-
-        check = GiveawayTest(*both("label"), classes=bool(self._classes))
-        return {key: check.error_share(*both(key)) for key in self._features}
+        rows = pa.concat_tables([train, test]).combine_chunks().to_batches()[0]
+        is_test = np.arange(len(rows)) >= len(train)
+        check = GiveawayTest(rows["label"].to_numpy(), is_test, classes=bool(self._classes))
+        return {key: check.error_share(rows[key].to_numpy()) for key in self._features}
 
     def _repeats_sentence(self, share: float) -> str:
         advice = "Remove the repeats"
