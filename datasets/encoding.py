@@ -167,6 +167,8 @@ class Encoding:
     """The column that is added to the margin."""
     folds: int = 0
     """If not 0, the groups are this many folds, and the model of each suits any row."""
+    vectors: dict[str, int] = field(default_factory=dict)
+    """The size of each Spark ML vector column, whose elements are `name[0]`, `name[1]`, ..."""
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -176,10 +178,10 @@ class Encoding:
             saved = json.loads(stream.read())
         inputs, group_by = ([Column(**c) for c in saved[key]] for key in ("inputs", "group_by"))
         offset = Column(**saved["offset"]) if "offset" in saved else None
-        return cls(inputs, group_by, offset, saved.get("folds", 0))
+        return cls(inputs, group_by, offset, saved.get("folds", 0), saved.get("vectors", {}))
 
     def save(self, path: Path) -> None:
-        used = {key: value for key, value in asdict(self).items() if value not in (None, 0)}
+        used = {key: value for key, value in asdict(self).items() if value not in (None, 0, {})}
         path.write_bytes(json.dumps(used).encode())
 
     @property

@@ -76,7 +76,7 @@ def _files(spec: DataSpec, *, may_change: bool) -> dict[PartName, list[File]]:
             files[part] = files_at(str(download(location, sha256, may_change=may_change)))
         elif location:
             files[part] = files_at(location)
-            if sha256 and len(files[part]) > 1:
+            if sha256 and sum(not file.is_side_file for file in files[part]) > 1:
                 raise InputError("sha256 is for one file, but data names several.")
             if sha256:
                 check_sha256(files[part][0].name, files[part][0].digest(), sha256)

@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from boostbench.datasets.column_names import find, listed
+from boostbench.datasets.column_names import find, fold, listed
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.source import Source
 from boostbench.datasets.tasks import TASKS
+from boostbench.datasets.vectors import element_names
 from boostbench.errors import InputError
 
 ROW_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|rownames")
@@ -38,8 +39,12 @@ class Roles:
 
 def with_implied_roles(spec: DataSpec, source: Source) -> DataSpec:
     """Fill in the query and the weight that the format declares, and the task of a query."""
-    query, weight = spec.query, spec.weight
+    dropped = set(map(fold, spec.drop))
+    declared = {key: name for key, name in source.roles.items() if fold(name) not in dropped}
+    query, weight = spec.query, spec.weight or declared.get("weight")
     ranks = TASKS[spec.task].by_query if spec.task else not (spec.positive or spec.classes)
+    if ranks and not query:
+        query = declared.get("query")
     if ranks and spec.task and not query:
         if "qid" not in source.columns:
             raise InputError(
@@ -58,9 +63,14 @@ def assign_roles(spec: DataSpec, source: Source) -> Roles:
     def column(name: str | None) -> str | None:
         return None if name is None else columns([name])[0]
 
+    def inputs(names: list[str]) -> list[str]:
+        """The name of a vector stands for all its elements."""
+        vectors = {fold(name): element_names(name, size) for name, size in source.vectors.items()}
+        return columns([each for name in names for each in vectors.get(fold(name), [name])])
+
     [target], weight = columns([spec.target]), column(spec.weight)
     group_by, time = columns(spec.group_by), column(spec.split.latest or spec.split.by)
-    chosen, categorical = columns(spec.features or []), frozenset(columns(spec.categorical))
+    chosen, categorical = inputs(spec.features or []), frozenset(inputs(spec.categorical))
     offset, query, entity = column(spec.offset), column(spec.query), column(spec.split.group)
     keys = {"weight": weight, "offset": offset, "query": query, "split": entity}
     uses = {key: [name] for key, name in keys.items()} | {"group_by": group_by, "features": chosen}
@@ -73,7 +83,7 @@ def assign_roles(spec: DataSpec, source: Source) -> Roles:
     requested = categorical.union(chosen)
     indexes = [n for n in source.columns if ROW_INDEX.fullmatch(n) and n not in requested]
     other = {target, *group_by, *columns(spec.drop), *indexes}
-    reserved = set(keys.values()) - set(chosen)
+    reserved = {*keys.values(), *source.roles.values()} - set(chosen)
     candidates = source.columns if spec.features is None else chosen
     features = [name for name in candidates if name not in other and name not in reserved]
     if not features:

@@ -185,4 +185,10 @@ def _encoding(scratch: ScratchFile, selected: list[SelectedFeature], folds: int)
         for p in scratch.group_by
     ]
     offset = scratch.keys["offset"].column if "offset" in scratch.keys else None
-    return Encoding([feature.column for feature in selected], group_by, offset, folds)
+    return Encoding(
+        [feature.column for feature in selected],
+        group_by,
+        offset,
+        folds,
+        scratch.sources["train"].vectors,
+    )

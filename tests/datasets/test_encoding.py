@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 from boostbench.datasets import encoding
 from boostbench.datasets.encoding import Column, Encoding
+from boostbench.datasets.vectors import from_objects
 from tests.datasets.tables import customers, every_row, load, load_text
 
 FRAME = customers().assign(
@@ -89,3 +90,11 @@ def test_the_module_can_be_shipped_without_boostbench():
     modules += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
     tops = {module.partition(".")[0] for module in modules}
     assert tops - sys.stdlib_module_names == {"numpy", "pandas", "pyarrow"}
+
+
+def test_the_name_of_a_vector_stands_for_its_elements():
+    vectors = from_objects(np.arange(200).reshape(100, 2) % 7)
+    table = pa.table({"v": vectors, "other": range(100), "y": [0, 1] * 50})
+    data = load(table, "y", features="V", categorical="v")
+    assert [(f.name, f.levels) for f in data.features] == [("v[0]", 7), ("v[1]", 7)]
+    assert Encoding.load(data.encoding).vectors == {"v": 2}

@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,3 +166,20 @@ def test_shards_are_whole_queries_and_none_is_needlessly_empty(sizes, world, cut
     assert all(rows.start in bounds for rows in shards)
     assert sum(map(bool, shards)) == min(world, len(sizes))
     assert max(map(len, shards)) <= len(column) / world + max(sizes)
+
+
+def test_a_libsvm_file_declares_its_queries_and_weights(tmp_path):
+    path = tmp_path / "train.libsvm"
+    path.write_text("".join(f"{i % 3} qid:{i // 6} 1:{i} 2:{i % 5}\n" for i in range(60)))
+    (tmp_path / "train.libsvm.weight").write_text("".join(f"{1 + i // 6}\n" for i in range(60)))
+    data = load(path, "label", sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+    rows = every_row(data)
+    assert (data.task, list(levels(data))) == ("ranking", ["f1", "f2"])
+    assert list(rows["query"]) == list(rows.weight - 1) == list(rows.row // 6)
+    for keys in ({"task": "multiclass", "drop": "weight"}, {"drop": ["qid", "weight"]}):
+        other = load(path, "label", **keys)
+        assert (other.task, other.weighted, list(levels(other))) == (
+            "multiclass",
+            False,
+            ["f1", "f2"],
+        )
