@@ -3,6 +3,7 @@
 import sys
 
 from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.timing import Timing
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Results
 
@@ -13,7 +14,9 @@ TIMES = [
     ("beam", "local"),
     ("local", "script"),
 ]
-cells = [cell for cell in Results.load(sys.argv[1]).cells if ratios.timed(cell)]
+results = Results.load(sys.argv[1])
+timing = Timing(results)
+cells = [cell for cell in results.cells if ratios.timed(cell)]
 columns: dict[str, dict] = {}
 for cell in cells:
     size = f"{cell.size:,}" if cell.size else cell.workload
@@ -33,7 +36,7 @@ print("| |", " | ".join(columns), "|")
 print("| --- " * (len(columns) + 1) + "|")
 row("`local`", lambda cell: numbers.seconds(ratios.seconds(cell)), "local")
 for one, other in TIMES:
-    row(f"`{one}` / `{other}`", lambda a, b: str(ratios.ratio(a, b)), one, other)
+    row(f"`{one}` / `{other}`", lambda a, b: str(timing.warm(a, b)), one, other)
 for stock, fast in TIMES[:2]:
     title = f"memory, `{fast}` / `{stock}`"
     row(title, lambda a, b: f"{a.peak_memory / b.peak_memory:.2f}", fast, stock)

@@ -1,16 +1,19 @@
 """Which cells may be compared with each other, and which of them wins."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from math import isfinite
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.timing import Timing
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, CellKey, Results, WorkloadRecord
 
 Item = TypeVar("Item")
+Compare = Callable[[Cell, Cell], ratios.Ratio]
 
 
 @dataclass(frozen=True)
@@ -18,25 +21,51 @@ class Ranking:
     """Two or more cells that may be ranked, the fastest first."""
 
     cells: Sequence[Cell]
+    compare: Compare
 
     @cached_property
     def slowdowns(self) -> list[ratios.Ratio]:
         """The time of each of the others over that of the first."""
-        return [ratios.ratio(cell, self.cells[0]) for cell in self.cells[1:]]
+        return [self.compare(cell, self.cells[0]) for cell in self.cells[1:]]
 
     @property
     def tied(self) -> list[Cell]:
-        """The first cell, and those that are not measurably slower."""
+        """The first cell, and those that are not shown to be slower."""
         others = zip(self.cells[1:], self.slowdowns, strict=True)
-        return [self.cells[0], *(cell for cell, ratio in others if not ratio.above_one)]
+        return [self.cells[0], *(cell for cell, ratio in others if ratio.verdict != "slower")]
+
+    @cached_property
+    def ties(self) -> list[ratios.Ratio]:
+        """The ratio of each pair of the tied cells."""
+        return [self.compare(b, a) for a, b in combinations(self.tied, 2)]
 
     @property
     def winner(self) -> Cell | None:
         return self.cells[0] if len(self.tied) == 1 else None
 
     @property
+    def verdict(self) -> ratios.Verdict:
+        """Of the first cell, against those nearest to it."""
+        if self.winner:
+            return "faster"
+        return "same" if all(ratio.verdict == "same" for ratio in self.ties) else "undecided"
+
+    @property
+    def lead(self) -> ratios.Ratio:
+        """A winner's least lead. Its interval holds whichever cell is really the next."""
+        low, high = map(min, zip(*(r.interval for r in self.slowdowns if r.interval), strict=True))
+        return replace(min(self.slowdowns, key=lambda ratio: ratio.value), interval=(low, high))
+
+    @property
     def has_spread(self) -> bool:
         return any(ratio.interval for ratio in self.slowdowns)
+
+
+def rank(cells: Iterable[Cell], compare: Compare) -> Ranking | None:
+    """Fastest first, by the ratios themselves, so that the order cannot contradict them."""
+    given = sorted(cells, key=ratios.seconds)
+    order = sorted(given, key=lambda a: sum(compare(a, b).value > 1 for b in given if b is not a))
+    return Ranking(order, compare) if len(order) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -49,6 +78,8 @@ class ComparisonGroup:
     plain: Cell | None
     """The cell of the plain library that an engine has to beat."""
     sample_mode: str
+    timing: Timing
+    """The whole run's."""
 
     @property
     def title(self) -> str:
@@ -56,13 +87,14 @@ class ComparisonGroup:
 
     @cached_property
     def ranked(self) -> list[Cell]:
-        """Fastest first, by the ratios themselves, so that the order cannot contradict them."""
-        cells = sorted(filter(rankable, self.cells), key=ratios.seconds)
-        return sorted(cells, key=lambda a: sum(ratios.ratio(a, b).value > 1 for b in cells))
+        cells = list(filter(rankable, self.cells))
+        return list(ranking.cells) if (ranking := rank(cells, self.timing.warm)) else cells
 
-    def ranking(self, role: str | None = None) -> Ranking | None:
+    def ranking(self, role: str | None = None, *, cold: bool = False) -> Ranking | None:
         cells = [cell for cell in self.ranked if role in (None, cell.info.role)]
-        return Ranking(cells) if len(cells) > 1 else None
+        if cold:
+            return rank(filter(ratios.from_cold, cells), cast(Compare, self.timing.cold))
+        return rank(cells, self.timing.warm)
 
     @cached_property
     def speedups(self) -> list[tuple[Cell, ratios.Ratio]]:
@@ -70,17 +102,18 @@ class ComparisonGroup:
         if self.plain is None:
             return []
         engines = [cell for cell in self.ranked if cell.info.role != "reference"]
-        return [(cell, ratios.ratio(self.plain, cell)) for cell in engines]
+        return [(cell, self.timing.warm(self.plain, cell)) for cell in engines]
 
-    def against_reference(self, cell: Cell) -> ratios.Ratio | None:
+    def against_reference(self, cell: Cell, *, cold: bool = False) -> ratios.Ratio | None:
         if self.reference is None or cell is self.reference:
             return None
         both = ratios.timed(cell) and ratios.timed(self.reference)
-        return ratios.ratio(cell, self.reference) if both else None
+        compare = self.timing.cold if cold else self.timing.warm
+        return compare(cell, self.reference) if both else None
 
 
 def comparison_groups(results: Results) -> list[ComparisonGroup]:
-    found = []
+    found, timing, mode = [], Timing(results), results.sample_mode
     for peers in grouped(results.cells, lambda cell: cell.peer_key):
         for cells in grouped(peers, lambda cell: cell.workers):
             reference = next((c for c in cells if c.engine == results.reference), None)
@@ -88,7 +121,7 @@ def comparison_groups(results: Results) -> list[ComparisonGroup]:
             if (plain := _fastest_plain(cells)) and results.oversubscribed(plain):
                 plain = _fastest_plain(peers)
             workload = results.workload_of(cells[0])
-            found.append(ComparisonGroup(workload, cells, reference, plain, results.sample_mode))
+            found.append(ComparisonGroup(workload, cells, reference, plain, mode, timing))
     return found
 
 

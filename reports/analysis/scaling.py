@@ -1,6 +1,5 @@
 """How time grows with rows, and from which size an engine beats the plain library."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -9,7 +8,6 @@ import numpy as np
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import ComparisonGroup, grouped
-from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell
 
 
@@ -33,7 +31,7 @@ class Growth:
     judged: Sequence[int]
     """The sizes at which it could be compared with the plain library."""
     wins_from: int | None
-    """The size from which it measurably won at every size judged."""
+    """The size from which it was faster at every size judged."""
     crossing: float | None
     """Where the two fitted lines cross, if that is between a measured size and `wins_from`."""
 
@@ -78,7 +76,8 @@ def _growth(series: Sequence[tuple[Cell, ComparisonGroup]]) -> Growth:
         if other is cell and group.plain and gain.interval
     ]
     judged = [size for _, size, _ in compared]
-    won = [size for _, size, _ in takewhile(lambda each: each[2].above_one, reversed(compared))]
+    wins = takewhile(lambda each: each[2].verdict == "slower", reversed(compared))
+    won = [size for _, size, _ in wins]
     crossing = None
     if won and judged[0] < won[-1]:
         plain = _line([plain for plain, *_ in compared])
@@ -90,16 +89,3 @@ def _growth(series: Sequence[tuple[Cell, ComparisonGroup]]) -> Growth:
 
 def _line(cells: Sequence[Cell]) -> Line:
     return fit([rows(cell) for cell in cells], [ratios.seconds(cell) for cell in cells])
-
-
-def sentences(groups: Sequence[ComparisonGroup]) -> list[str]:
-    """Name the sizes from which engines win. Nothing is extrapolated."""
-    starts: dict[str, list[str]] = {}
-    for series in grouped(growths(groups), lambda growth: growth.cells[0].engine):
-        for size, n in sorted(Counter(g.wins_from for g in series if g.wins_from).items()):
-            share = f" in {n} of {len(series)} cases" if n < len(series) else ""
-            starts.setdefault(series[0].cells[0].engine, []).append(f"from {size:,} rows up{share}")
-    return [
-        f"Of the sizes measured, {engine} beats the plain library {numbers.listing(sizes)}."
-        for engine, sizes in starts.items()
-    ]

@@ -1,25 +1,30 @@
 """What a run shows, in sentences, and what it does not."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
-from boostbench.reports.analysis import ratios, scaling
+from boostbench.base.redact import MASK, Redactor
+from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import (
     ComparisonGroup,
     cell_title,
-    comparison_groups,
+    grouped,
+    rankable,
     scored,
 )
-from boostbench.reports.components import speed_sentences, table_values
+from boostbench.reports.components import table_values
+from boostbench.reports.components.advice import Advice
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, Results
 
 VERDICTS = {
     "different": "different",
     None: "not checked",
-    "unverified": "unverified (close, but the work could not be checked)",
+    "unverified": "close but unverified",
     "identical": "identical",
-    "equivalent": "equivalent (within training noise)",
+    "equivalent": "within training noise",
 }
 MOST_GAINS = 3
 STATUSES = {
@@ -31,31 +36,54 @@ STATUSES = {
 }
 
 
-def summary(results: Results) -> list[str]:
-    """The sentences that open a report, the most important first."""
-    groups = comparison_groups(results)
-    if not any(cell.status == "ok" for cell in results.cells):
-        return ["No cell finished, so there is nothing to rank.", *_unfinished(results.cells)]
-    return [
-        *(speed_sentences.sentences(groups) or _single_cell(groups)),
-        *scaling.sentences(groups),
-        *speed_sentences.from_cold(groups),
-        *parity_sentences(results),
-        *_unfinished(results.cells),
+def summary(
+    results: Results,
+    groups: Sequence[ComparisonGroup],
+    workload_key: tuple[str, int | None] | None = None,
+) -> list[str]:
+    """The answer for a run or one of its workloads, the most important first."""
+    advice = Advice(results, groups, workload_key)
+    cells = advice.cells
+    if not any(cell.status == "ok" for cell in cells):
+        return ["No cell finished, so there is nothing to rank.", *_unfinished(cells)]
+    choice = [advice.engine(), advice.workers(), advice.library()]
+    sentences = [
+        *(choice if any(choice) else [_nothing_to_choose(results, cells)]),
+        advice.fast_paths(),
+        *parity_sentences(results.model_copy(update={"cells": cells})),
+        advice.from_cold(),
+        advice.gaps(),
+        *leaks(results, cells),
+        advice.time_to_score(),
+        advice.stock_recipes(),
+        advice.own_engines(),
+        advice.cost(),
+        *_unfinished(cells),
     ]
+    if advice.undecided and workload_key is None:
+        option = "more --repeats" if results.suite.get("repeats") else "a larger --budget"
+        sentences.append(f"To decide the undecided times, run again with {option}.")
+    return list(filter(None, sentences))
 
 
-def _single_cell(groups: Sequence[ComparisonGroup]) -> list[str]:
-    ranked = [(group, cell) for group in groups for cell in group.ranked]
-    nothing = "No two engines can be ranked on the same work."
-    if len(ranked) != 1:
-        return [nothing]
-    group, cell = ranked[0]
-    metric = group.workload.metric
+def _nothing_to_choose(results: Results, cells: Sequence[Cell]) -> str:
+    if len(ranked := list(filter(rankable, cells))) != 1:
+        return "No two engines or libraries can be ranked on the same work."
+    [cell] = ranked
+    metric = results.workload_of(cell).metric
     score, name = scored(cell.metrics, metric), numbers.metric(metric)
     quality = "" if score is None else f", with {name} {table_values.score(cell, metric).text}"
     took = f"takes {table_values.time(cell).text} to fit and predict"
-    return [f"{cell.library} on {cell.engine} {took}{quality}.", nothing]
+    library = numbers.library(cell.library)
+    return f"{library} on {cell.engine} {took}{quality}. No other cell can be ranked against it."
+
+
+def leaks(results: Results, cells: Sequence[Cell]) -> list[str]:
+    found = [(leak, cell.workload) for cell in cells for leak in results.workload_of(cell).leaks]
+    return [
+        f"The scores on {numbers.listing(name for _, name in alike)} may be too good. {alike[0][0]}"
+        for alike in grouped(found, lambda entry: entry[0])
+    ]
 
 
 def parity_sentences(results: Results) -> list[str]:
@@ -75,8 +103,13 @@ def parity_sentences(results: Results) -> list[str]:
         lead = "The models were not all checked"
     else:
         lead = "The models agree"
-    parts = [f"{VERDICTS[word]} on {_where(some, cells)}" for word, some in found.items() if some]
-    summary = f"{lead}. Against {reference}, they are {'; '.join(parts)}."
+    libraries = grouped(cells, lambda cell: cell.library)
+    parts = [
+        numbers.listing(f"{numbers.library(own[0].library)}'s" for own in alike)
+        + f" {'are' if len(alike) > 1 else 'is'} {_verdicts(alike[0])}"
+        for alike in grouped(libraries, _verdicts)
+    ]
+    summary = f"{lead}. Against {reference}, {'; '.join(parts)}."
     changes = [
         f"On {cell_title(c)}, {numbers.gain(results.workload_of(c).metric, c.parity.gain)}."
         for c in found["different"]
@@ -87,12 +120,17 @@ def parity_sentences(results: Results) -> list[str]:
     return [" ".join([summary, *changes])]
 
 
-def _where(some: Sequence[Cell], every: Sequence[Cell]) -> str:
-    part, whole = (Counter(cell.engine for cell in cells) for cells in (some, every))
-    return numbers.listing(
-        engine if n == whole[engine] else f"{engine} ({n} of {whole[engine]} cells)"
-        for engine, n in part.items()
-    )
+def _verdicts(cells: Sequence[Cell]) -> str:
+    whole, parts = Counter(cell.engine for cell in cells), []
+    for verdict, words in VERDICTS.items():
+        engines = [
+            engine if n == whole[engine] else f"{engine} ({n} of {whole[engine]} cells)"
+            for engine, n in Counter(c.engine for c in cells if c.verdict == verdict).items()
+        ]
+        if engines:
+            parts.append(f"{words} on {numbers.listing(engines)}")
+    *most, last = parts
+    return f"{', '.join(most)}, and {last}" if most else last
 
 
 def _unfinished(cells: Sequence[Cell]) -> list[str]:
@@ -103,15 +141,14 @@ def _unfinished(cells: Sequence[Cell]) -> list[str]:
             was = ("was " if len(ended) == 1 else "were ") if status == "unsupported" else ""
             who = numbers.listing(cell.engine for cell in ended)
             if len({cell.library for cell in ended}) == 1 < len({cell.library for cell in cells}):
-                who += f" with {ended[0].library}"
+                who += f" with {numbers.library(ended[0].library)}"
             parts.append(f"{len(ended)} {was}{ending} ({who})")
     return [f"Of {numbers.count(len(cells), 'cell')}, {numbers.listing(parts)}."] if parts else []
 
 
-def limitations(results: Results) -> list[str]:
-    """What a reader must not conclude."""
+def limitations(results: Results, groups: Sequence[ComparisonGroup]) -> list[str]:
+    """What a reader must not conclude, and how to find out more."""
     ran = [cell for cell in results.cells if ratios.timed(cell)]
-    groups = comparison_groups(results)
     sentences = []
     if any(cell.status == "pending" for cell in results.cells):
         sentences.append("The run is unfinished: cells that lack samples are not ranked.")
@@ -131,7 +168,29 @@ def limitations(results: Results) -> list[str]:
             f"The cells of {numbers.listing((group.title for group in apart), 3)} did not all "
             "take turns, so a drift in the machine's speed may have favoured some."
         )
-    return [*sentences, *speed_sentences.noise_warning(groups), *_hardware_limits(ran)]
+    for alike in grouped((cell for cell in ran if cell.unsliced), lambda cell: cell.unsliced):
+        who = numbers.listing(cell.engine for cell in alike)
+        sentences.append(f"Samples of {who} ran whole, which is noisier. {alike[0].unsliced}")
+    return [*sentences, *_hardware_limits(ran), *_stock_recipes(results)]
+
+
+def _stock_recipes(results: Results) -> list[str]:
+    """The command that adds them, if they were left out."""
+    roles = {cell.info.role for cell in results.cells}
+    if "fast" not in roles or "stock" in roles:
+        return []
+    # A stored record may come from a release that hid less.
+    command = Redactor(results.suite)(results.command)
+    words = re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", command)
+    if words[:2] != ["boostbench", "run"] or MASK in command:
+        return ["To time the stock recipes too, run again with --engines all."]
+    kept = (
+        word
+        for before, word in pairwise(["", *words])
+        if before not in ("--engines", "--out")
+        and word.partition("=")[0] not in ("--engines", "--out", "--resume")
+    )
+    return [f"To time the stock recipes too: {' '.join(kept)} --engines all"]
 
 
 def _hardware_limits(ran: Sequence[Cell]) -> list[str]:

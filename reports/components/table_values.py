@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis import ratios, scores
 from boostbench.reports.analysis.ranking import ComparisonGroup, grouped, scored
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import Block, Paragraph, Tone, Value
-from boostbench.reports.results import Cell, ModelScore
+from boostbench.reports.results import Cell, ModelScore, WorkloadRecord
 
 TONES: dict[str | None, Tone | None] = {
     "identical": "good",
@@ -26,15 +26,39 @@ def time(cell: Cell) -> Value:
 
 
 def ratio(of: ratios.Ratio | None) -> Value:
-    """A ratio, greyed where it shows no measurable difference."""
+    """A ratio, greyed unless one side is faster."""
     if of is None:
         return Value("")
-    return Value(str(of), of.value, None if of.above_one or of.below_one else "muted")
+    return Value(str(of), of.value, verdict(of).tone)
+
+
+def verdict(of: ratios.Ratio | None) -> Value:
+    if of is None:
+        return Value("")
+    if of.verdict == "undecided" and of.seconds_to_decide is not None:
+        return Value(f"undecided (needs {numbers.duration(of.seconds_to_decide)})", tone="muted")
+    return Value(of.verdict, tone=None if of.verdict in ("faster", "slower") else "muted")
+
+
+def plain_score(of: Cell | ModelScore, metric: str) -> Value:
+    """A score, with half the width of its interval if that is known."""
+    margin = scores.margin(of.jackknife.get(metric, []))
+    return numbers.value(scored(of.metrics, metric), lambda n: numbers.score_with_margin(n, margin))
+
+
+def beside_score(workload: WorkloadRecord, cell: Cell) -> str:
+    """What the workload's score cannot be read without."""
+    parts = []
+    if (deviation := cell.spread.get(workload.metric)) is not None:
+        parts.append(f"SD {numbers.digits(deviation, 2)} over {workload.folds} folds")
+    if (coverage := scored(cell.metrics, "coverage")) is not None:
+        parts.append(f"coverage {coverage:.1%} for the {workload.metric_parameter} quantile")
+    return ", ".join(parts)
 
 
 def score(of: Cell | ModelScore, metric: str) -> Value:
     """A score, with a warning beside it if it comes from a model that predicts one value."""
-    value = numbers.value(scored(of.metrics, metric), numbers.score)
+    value = plain_score(of, metric)
     if of.constant:
         remark = "predicts one value"
     elif isinstance(of, Cell) and (groups := constant_groups(of)):

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from boostbench.base.redact import Redactor
 from boostbench.reports.components.run_cells import RunCells
-from boostbench.reports.pages import table
+from boostbench.reports.pages import answer, table
 from boostbench.reports.render import files
 from boostbench.reports.render.document import Document
 from boostbench.reports.results import Results
 from boostbench.reports.sections import (
     failures,
+    libraries,
     models,
     overview,
     parity,
@@ -20,13 +21,25 @@ from boostbench.reports.sections import (
     time,
 )
 
-SECTIONS = overview, failures, time, quality, parity, resources, scaling, models, reproduce
+SECTIONS = (
+    overview,
+    failures,
+    time,
+    quality,
+    libraries,
+    parity,
+    resources,
+    scaling,
+    models,
+    reproduce,
+)
 
 
 def write(results: Results, folder: Path) -> None:
-    """Write report.html, report.md with its pictures, and results.csv."""
+    """Write report.html, report.md with its pictures, results.csv and answer.json."""
     files.save(document(results), folder, "report")
-    files.store({"results.csv": table.as_csv(table.records(results))}, folder)
+    cells = table.as_csv(table.records(results))
+    files.store({"results.csv": cells, answer.FILE: answer.as_json(results)}, folder)
 
 
 def document(results: Results) -> Document:

@@ -7,8 +7,9 @@ from pathlib import Path
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.matching import CrossRunParity, Run, same_data
 from boostbench.reports.analysis.ranking import grouped
-from boostbench.reports.components import charts, conclusions, table_values
+from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells, omitted_note, table
+from boostbench.reports.pages.answer import FILE as ANSWER_FILE
 from boostbench.reports.pages.table import as_csv, records
 from boostbench.reports.render import files, numbers
 from boostbench.reports.render.document import (
@@ -35,6 +36,8 @@ def write(runs: Sequence[Run], parities: Sequence[CrossRunParity], folder: Path)
     files.save(document(runs, parities), folder, "report")
     rows = [{"run": run.source, **row} for run in runs for row in records(run.results)]
     files.store({"results.csv": as_csv(rows)}, folder)
+    # That of a single run, whose report this one replaces.
+    (folder / ANSWER_FILE).unlink(missing_ok=True)
 
 
 def document(runs: Sequence[Run], parities: Sequence[CrossRunParity]) -> Document:
@@ -196,7 +199,4 @@ def _own(run: Run) -> list[Block]:
     cells = RunCells(run.results)
     sections = filter(None, (failures.section(cells), reproduce.section(cells)))
     folded = [Details(title.text, rest) for title, *rest in sections if isinstance(title, Heading)]
-    callout = overview.callout(
-        conclusions.summary(run.results), conclusions.limitations(run.results)
-    )
-    return [Heading(f"{run.name.capitalize()} on its own"), callout, *folded]
+    return [Heading(f"{run.name.capitalize()} on its own"), overview.answer(cells), *folded]

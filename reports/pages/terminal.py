@@ -1,14 +1,36 @@
 """The summary that a run ends with."""
 
+from collections.abc import Callable, Iterator, Sequence
+
 from rich.console import Console
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, comparison_groups
-from boostbench.reports.components import conclusions, speed_sentences, table_values
+from boostbench.reports.analysis.ranking import (
+    ComparisonGroup,
+    cell_title,
+    comparison_groups,
+    workload_title,
+)
+from boostbench.reports.components import conclusions, table_values
 from boostbench.reports.render import numbers
 from boostbench.reports.render.console import render
-from boostbench.reports.render.document import Block, Document, Paragraph, Table, Value, muted
+from boostbench.reports.render.document import (
+    Block,
+    Bullets,
+    Document,
+    Heading,
+    Paragraph,
+    Table,
+    Value,
+    muted,
+)
 from boostbench.reports.results import Cell, Results
+
+# More tables would push the answer out of sight. The report has them all.
+MOST_TABLES = 6
+LEGEND = (
+    f"Scores and ratios have {ratios.CONFIDENCE:.0%} intervals, and times their standard deviation."
+)
 
 
 def show(results: Results, console: Console) -> None:
@@ -17,59 +39,62 @@ def show(results: Results, console: Console) -> None:
 
 def workload_answer(results: Results, workload_key: tuple[str, int | None]) -> list[Block]:
     """The short answer for one finished workload, while others are still pending."""
-    cells = [cell for cell in results.cells if cell.workload_key == workload_key]
-    return [*map(Paragraph, conclusions.summary(results.model_copy(update={"cells": cells})))]
+    sentences = conclusions.summary(results, comparison_groups(results), workload_key)
+    cell = next(cell for cell in results.cells if cell.workload_key == workload_key)
+    return [Heading(workload_title(cell)), Bullets(sentences)]
 
 
 def summary(results: Results) -> list[Block]:
     groups = comparison_groups(results)
-    blocks = [block for group in groups for block in _group(group, results.reference)]
-    # Each table is already followed by who is faster.
-    shown = speed_sentences.sentences(groups)
+    first, *rest = conclusions.summary(results, groups)
+    cells = [cell for group in groups for cell in group.cells]
+    name = cell_title if len(groups) > 1 else lambda cell: cell.engine
+    tables: list[Block] = []
+    if 0 < len(groups) <= MOST_TABLES:
+        tables = [*(_table(g, results.reference) for g in groups), Paragraph(""), muted(LEGEND)]
     return [
-        *blocks,
-        *([Paragraph("")] if len(groups) > 1 else []),
-        *(
-            Paragraph(sentence)
-            for sentence in conclusions.summary(results)
-            if sentence not in shown
-        ),
-        *map(muted, conclusions.limitations(results)),
+        Heading(first, level=3),
+        *([Bullets(rest)] if rest else []),
+        *tables,
+        *table_values.warnings(cells, name, 3),
+        *_remarks(cells, name),
+        *map(muted, conclusions.limitations(results, groups)),
     ]
 
 
-def _group(group: ComparisonGroup, reference: str) -> list[Block]:
+def _table(group: ComparisonGroup, reference: str) -> Table:
     metric = group.workload.metric
-    header = [group.title, numbers.metric(metric), "time", f"vs {reference}", "model"]
+    header = ["engine", numbers.metric(metric), "time", f"vs {reference}", "", "model"]
     timed = sorted(filter(ratios.timed, group.cells), key=ratios.seconds)
     order = [group.reference, *group.ranked, *timed, *group.cells]
     cells = list({cell.key: cell for cell in filter(None, order)}.values())
-    rows: list[list[str | Value]] = [
-        [
-            f"  {cell.engine}",
-            table_values.score(cell, metric),
-            table_values.time(cell),
-            table_values.ratio(group.against_reference(cell)),
-            table_values.model(group, cell),
-        ]
-        for cell in cells
-    ]
-    return [
-        Table(header, rows),
-        *map(Paragraph, speed_sentences.sentences([group])),
-        *table_values.warnings(cells, lambda cell: cell.engine),
-        *(remark for cell in cells for remark in _remarks(cell)),
-    ]
+    rows: list[list[str | Value]] = []
+    for cell in cells:
+        ratio = group.against_reference(cell)
+        rows.append(
+            [
+                cell.engine,
+                table_values.score(cell, metric),
+                table_values.time(cell),
+                table_values.ratio(ratio),
+                ratio.verdict if ratio else "",
+                table_values.model(group, cell),
+            ]
+        )
+    # Of the first cell, which is the reference if there is one.
+    beside = table_values.beside_score(group.workload, cells[0])
+    return Table(header, rows, group.title + (beside and f" ({cells[0].engine}: {beside})"))
 
 
-def _remarks(cell: Cell) -> list[Block]:
-    remarks: list[Block] = [muted(f"{cell.engine}: {c}") for c in cell.caveats]
-    if cell.status not in ("ok", "pending"):
-        cause = table_values.cause(cell)
-        log = f" Log: {cell.log}" if cell.log and cell.status != "unsupported" else ""
-        tone = table_values.judgement(cell.status).tone
-        remarks.append(Paragraph(f"{cell.engine}, {cell.status}: {cause}{log}", tone))
-    elif cell.parity and cell.verdict == "different":
-        why = f": {cell.parity.reason}" if cell.parity.reason else "."
-        remarks.append(Paragraph(f"{cell.engine} trained a different model{why}", "bad"))
-    return remarks
+def _remarks(cells: Sequence[Cell], name: Callable[[Cell], str]) -> Iterator[Block]:
+    caveats = (f"{cell.engine}: {caveat}" for cell in cells for caveat in cell.caveats)
+    yield from map(muted, dict.fromkeys(caveats))
+    for cell in cells:
+        if cell.status not in ("ok", "pending"):
+            cause = table_values.cause(cell)
+            log = f" Log: {cell.log}" if cell.log and cell.status != "unsupported" else ""
+            tone = table_values.judgement(cell.status).tone
+            yield Paragraph(f"{name(cell)}, {cell.status}: {cause}{log}", tone)
+        elif cell.parity and cell.verdict == "different":
+            why = f": {cell.parity.reason}" if cell.parity.reason else "."
+            yield Paragraph(f"{name(cell)} trained a different model{why}", "bad")

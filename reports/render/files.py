@@ -10,14 +10,18 @@ from boostbench.errors import InputError
 from boostbench.reports.render import html, markdown
 from boostbench.reports.render.document import Document, Figure, walk
 
-# The file that is stored with each page.
-DATA = {"report": "results.csv", "history": "history.csv", "comparison": "comparison.json"}
+# The files that are stored with each page.
+DATA = {
+    "report": ["results.csv", "answer.json"],
+    "history": ["history.csv"],
+    "comparison": ["comparison.json"],
+}
 # How our files begin. Those of earlier releases must match too.
 _CONTENTS = {
     ".html": r"""<!doctype html>\n.*<link rel="icon" href="data:,">\n<title>(.*?)</title>\n""",
     ".md": r"# Benchmark\b.*\n## How to repeat it\n",
     ".csv": r"(run,|suite,)?workload,size,library,engine,workers,",
-    ".json": r'\{\s*"format": \d+,\s*"base": ',
+    ".json": r'\{\s*("format": \d+,\s*"base": |"engines": \[.*\],\s*"libraries": \[)',
 }
 
 
@@ -27,8 +31,8 @@ class WriteError(InputError):
 
 def check(folder: Path, stem: str) -> None:
     """Refuse a folder in which the page would replace a file that boostbench did not write."""
-    names = [f"{stem}.html", f"{stem}.md", DATA.get(stem)]
-    present = [folder / name for name in names if name and (folder / name).exists()]
+    names = [f"{stem}.html", f"{stem}.md", *DATA.get(stem, [])]
+    present = [folder / name for name in names if (folder / name).exists()]
     if foreign := [file for file in present if not _is_ours(file)]:
         raise InputError(
             f"{foreign[0]} was not written by boostbench, and would be replaced. "

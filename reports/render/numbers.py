@@ -1,7 +1,7 @@
 """How numbers and lists are written, on every page alike."""
 
 from collections.abc import Callable, Iterable, Sequence
-from math import floor, isfinite, log10
+from math import ceil, floor, isfinite, log10
 
 from boostbench.reports.render.document import Value
 
@@ -13,7 +13,16 @@ METRICS = {
     "mae": "MAE",
     "wape": "WAPE",
     "tweedie_deviance": "Tweedie deviance",
+    "poisson_deviance": "Poisson deviance",
+    "gamma_deviance": "gamma deviance",
+    "pinball": "pinball loss",
+    "coverage": "coverage",
+    "ndcg": "NDCG",
+    "map": "MAP",
 }
+LIBRARIES = {"xgboost": "XGBoost", "lightgbm": "LightGBM"}
+# From here up, a difference in time reads better as a factor than as a percentage.
+LARGE_FACTOR = 1.5
 
 
 def digits(number: float, significant: int = 3) -> str:
@@ -43,7 +52,47 @@ def score(metric: float) -> str:
 
 
 def metric(name: str) -> str:
-    return METRICS.get(name, name)
+    kind, at, cutoff = name.partition("@")
+    return METRICS.get(kind, kind) + at + cutoff
+
+
+def library(name: str) -> str:
+    return LIBRARIES.get(name, name)
+
+
+def score_with_margin(metric: float, margin: float | None) -> str:
+    """A score and half the width of its interval, as `0.7716 ± 0.0037`."""
+    text = score(metric)
+    if margin is None:
+        return text
+    places = len(text.partition(".")[2])
+    fits = "e" not in text and (not margin or margin >= 10**-places)
+    return f"{text} ± {f'{margin:,.{places}f}' if fits else digits(margin, 1)}"
+
+
+def gap(difference: float, interval: tuple[float, float] | None) -> str:
+    """A difference of scores and its interval, as `0.0006 (-0.0011 to 0.0023)`."""
+    if interval is None:
+        return f"{digits(difference, 2)} (no interval)"
+    places = _decimals(max(map(abs, interval)), 2)
+    # A bound that is rounded to 0 would not show on which side of it it lies.
+    value, low, high = (
+        f"{n:,.{places}f}" if round(n, places) else digits(n, 1) for n in (difference, *interval)
+    )
+    return f"{value} ({low} to {high})"
+
+
+def money(amount: float, currency: str) -> str:
+    text = f"{amount:,.{max(2, _decimals(amount, 3))}f}"
+    return f"{text} {currency}" if currency.isalpha() else f"{currency}{text}"
+
+
+def duration(time: float) -> str:
+    """A rough time, rounded up."""
+    for unit, length, limit in ("second", 1, 60), ("minute", 60, 120):
+        if (number := max(1, ceil(time / length))) < limit:
+            return count(number, unit)
+    return count(ceil(time / 3600), "hour")
 
 
 def gain(name: str, amount: float) -> str:
@@ -71,6 +120,20 @@ def _bound(factor: float) -> str:
     return times(factor).removesuffix("×")
 
 
+def leads(factors: Sequence[float], as_factor: bool) -> str:
+    """The least and the most of some factors above 1, as `11% to 17%` or `1.62× to 2.10×`."""
+    if as_factor:
+        return span(factors)
+    shares = (100 * (factor - 1) for factor in (min(factors), max(factors)))
+    return " to ".join(dict.fromkeys(f"{share:.{_decimals(share, 1)}f}%" for share in shares))
+
+
+def at_most(factor: float) -> str:
+    """A bound on a difference in time. It is rounded up, so that it still holds."""
+    percent = ceil(round(100 * (factor - 1), 6))
+    return f"{max(1, percent)}%" if factor < LARGE_FACTOR else times(1 + percent / 100)
+
+
 def span(factors: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys([times(min(factors)), times(max(factors))]))
 
@@ -79,12 +142,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listing(items: Iterable[str], limit: int = 8) -> str:
+def listing(items: Iterable[str], limit: int = 8, joint: str = "and") -> str:
     """Join distinct items as `a, b and c`."""
     names = list(dict.fromkeys(items))
     if len(names) > limit:
         names = [*names[: limit - 1], f"{len(names) - limit + 1:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def value(number: float | None, written: Callable[[float], str] = "{:,}".format) -> Value:

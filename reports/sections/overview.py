@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking
-from boostbench.reports.components import conclusions, speed_sentences, table_values
+from boostbench.reports.components import conclusions, findings, table_values
 from boostbench.reports.components.run_cells import RunCells, table
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import Block, Bullets, Callout, Paragraph, Row, Value, muted
@@ -17,10 +17,15 @@ def section(run: RunCells) -> list[Block]:
     rows = [_row(run, group) for group in run.groups]
     return [
         muted(origin(run.results)),
-        callout(conclusions.summary(run.results), conclusions.limitations(run.results)),
+        answer(run),
         *(table(rows, f"Each of the {len(rows):,} comparisons") if compared else []),
         muted(_legend(run)),
     ]
+
+
+def answer(run: RunCells) -> Callout:
+    limits = conclusions.limitations(run.results, run.groups)
+    return callout(conclusions.summary(run.results, run.groups), limits)
 
 
 def callout(sentences: Sequence[str], limits: Sequence[str]) -> Callout:
@@ -44,7 +49,7 @@ def _row(run: RunCells, group: ComparisonGroup) -> Row:
         f"fastest, {run.sample_mode}": _outcome(run, group.ranking(), "fewer than two to rank"),
         "of the fast paths": _outcome(run, group.ranking("fast")),
         "of the stock recipes": _outcome(run, group.ranking("stock")),
-        "from cold, one run": _cold(group),
+        "fastest from cold": _outcome(run, group.ranking(cold=True)),
         "models": _models(group),
     }
 
@@ -53,17 +58,13 @@ def _outcome(run: RunCells, ranking: Ranking | None, absent: str = "") -> Value:
     if ranking is None:
         return Value(absent, tone="muted")
     if winner := ranking.winner:
-        lead = f"{ranking.slowdowns[0]} faster than {ranking.cells[1].engine}"
-        return Value(f"{winner.engine}, {lead}", colour=run.styles[winner.engine].colour)
-    if not ranking.has_spread:
-        return Value("one sample: not ranked", tone="muted")
-    who = f" between {speed_sentences.tied(ranking)}" if len(ranking.cells) > 2 else ""
-    return Value(speed_sentences.TIE + who, tone="muted")
-
-
-def _cold(group: ComparisonGroup) -> str:
-    cold = sorted((time, c.engine) for c in group.ranked if (time := ratios.from_cold(c)))
-    return ", ".join(f"{engine} {numbers.seconds(time)}" for time, engine in cold)
+        return Value(f"{winner.engine}, by {ranking.lead}", colour=run.styles[winner.engine].colour)
+    # By name, since an order would hint at a ranking.
+    tied = numbers.listing(sorted(cell.engine for cell in ranking.tied))
+    amount = findings.amount([findings.standing(ranking)])
+    if ranking.verdict == "same":
+        return Value(f"{tied} are the same{amount}")
+    return Value(f"undecided between {tied}{amount}", tone="muted")
 
 
 def _models(group: ComparisonGroup) -> Value:
@@ -91,5 +92,8 @@ def _legend(run: RunCells) -> str:
         "between the cells that differ only in engine."
     )
     if any(group.ranking() for group in run.groups):
-        sentences.append(f"Brackets hold {ratios.CONFIDENCE:.0%} intervals.")
+        sentences.append(
+            f"Brackets hold {ratios.CONFIDENCE:.0%} intervals. Two times count as the same when "
+            f"they are known to be within {numbers.at_most(1 + run.results.precision)}."
+        )
     return " ".join(sentences)

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import cell_title, grouped, scored
-from boostbench.reports.components import charts, table_values
+from boostbench.reports.components import charts, conclusions, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
-from boostbench.reports.render.document import Block, Figure, Heading, Row, muted
+from boostbench.reports.render.document import Block, Figure, Heading, Paragraph, Row, muted
 from boostbench.reports.render.figure import INK, MUTED, label, plot
-from boostbench.reports.results import BEST_POINT, Cell
+from boostbench.reports.results import BEST_POINT, Cell, WorkloadRecord
 
 MOST_CURVES = 8
 TRAINING = "#44aa99"
@@ -28,21 +28,23 @@ def section(run: RunCells) -> list[Block]:
         Heading("Quality"),
         muted(
             "One scorer judges every cell's predictions of the same test rows. A curve stands for "
-            "all the engines whose model is identical to it."
+            "all the engines whose model is identical to it. After ± is half the width of a "
+            f"score's {ratios.CONFIDENCE:.0%} interval over the test rows."
         ),
         *table_values.warnings(run.finished, cell_title, 3),
+        *map(Paragraph, conclusions.leaks(run.results, run.finished)),
         *run.figures(_against_time, _roc, _residuals, _learning),
-        *run.table(run.finished, _scores),
+        *run.table(run.finished, lambda cell: _scores(run.results.workload_of(cell), cell)),
     ]
 
 
-def _scores(cell: Cell) -> Row:
+def _scores(workload: WorkloadRecord, cell: Cell) -> Row:
     row: Row = {"trees": numbers.value(cell.trees), BEST_POINT: cell.point or ""}
-    for position, (name, score) in enumerate(cell.metrics.items()):
+    for position, name in enumerate(cell.metrics):
         # Only the first, which decides, carries a warning.
-        entry = numbers.value(score, numbers.score) if position else table_values.score(cell, name)
-        row[numbers.metric(name)] = entry
-    return row
+        written = table_values.plain_score if position else table_values.score
+        row[numbers.metric(name)] = written(cell, name)
+    return row | {"note": table_values.beside_score(workload, cell)}
 
 
 def _against_time(run: RunCells, workload: WorkloadCells) -> Figure | None:

@@ -14,13 +14,13 @@ from boostbench.reports.results import Cell, CellKey
 UNITS = {
     "peak memory": "GB",
     "CPU time": "CPU seconds of a sample",
-    "cost from cold": "cost, in the currency of the price",
+    "cost from cold": "cost",
 }
 
 
 def section(run: RunCells) -> list[Block]:
     cells, prices = run.finished, ratios.hourly_prices(run.results.cells)
-    rows = {cell.key: _columns(cell, prices.get(cell.key)) for cell in cells}
+    rows = {cell.key: _columns(cell, prices.get(cell.key), run.results.currency) for cell in cells}
     unpriced = [c.engine for c in cells if c.price is not None and c.key not in prices]
     if not unpriced and not any(row[name].text for row in rows.values() for name in UNITS):
         return []
@@ -47,15 +47,16 @@ def section(run: RunCells) -> list[Block]:
     ]
 
 
-def _columns(cell: Cell, price: float | None) -> dict[str, Value]:
+def _columns(cell: Cell, price: float | None, currency: str) -> dict[str, Value]:
+    money = partial(numbers.money, currency=currency)
     gigabytes, cpu = cell.peak_memory and cell.peak_memory / 1e9, ratios.cpu(cell)
     return {
         "peak memory": numbers.value(gigabytes, lambda size: numbers.memory(size * 1e9)),
         "CPU time": numbers.value(cpu, numbers.seconds),
         "busy cores": numbers.value(cpu and cpu / fmean(ratios.totals(cell)), "{:.1f}".format),
         "cores given": numbers.value(cell.workers * cell.threads),
-        "price an hour": numbers.value(price, "{:,g}".format),
-        "cost from cold": numbers.value(ratios.cost(cell, price), numbers.digits),
+        "price an hour": numbers.value(price, money),
+        "cost from cold": numbers.value(ratios.cost(cell, price), money),
     }
 
 

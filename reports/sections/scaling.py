@@ -28,7 +28,7 @@ def section(run: RunCells) -> list[Block]:
 def _over_workers(run: RunCells) -> list[Block]:
     def columns(cell: Cell) -> Row:
         base = bases[cell.key]
-        gain = ratios.ratio(base, cell)
+        gain = run.group_of(cell).timing.warm(base, cell)
         return {
             "speed-up": table_values.ratio(gain),
             "over": numbers.count(base.workers, "worker"),
@@ -58,7 +58,7 @@ def _speed_up(run: RunCells, panel: Sequence[Series]) -> Figure:
         for series in panel:
             engine = series[0].engine
             style = run.styles[engine]
-            gains = [ratios.Ratio(1.0), *(ratios.ratio(series[0], cell) for cell in series[1:])]
+            gains = [ratios.Ratio(1.0), *(timing.warm(series[0], cell) for cell in series[1:])]
             x, y = [cell.workers for cell in series], [gain.value for gain in gains]
             (key[label(engine, 20)],) = axes.plot(x, y, marker=style.marker, color=style.colour)
             low, high = zip(*(g.interval or (g.value, g.value) for g in gains), strict=True)
@@ -76,7 +76,8 @@ def _speed_up(run: RunCells, panel: Sequence[Series]) -> Figure:
         charts.legend(axes, key)
 
     counts = sorted({cell.workers for series in panel for cell in series})
-    ends = [ratios.ratio(series[0], series[-1]).value for series in panel]
+    timing = run.group_of(panel[0][0]).timing
+    ends = [timing.warm(series[0], series[-1]).value for series in panel]
     alt = "; ".join(
         f"{series[0].engine}: {numbers.times(end)} with {series[-1].workers} workers"
         for series, end in zip(panel, ends, strict=True)

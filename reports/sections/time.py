@@ -1,6 +1,6 @@
 """How long each cell takes, and where the time goes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from statistics import fmean
 from typing import Any
@@ -38,7 +38,7 @@ STEPS = {
     "boost": "boosting",
     "save": "saving",
 }
-UNSPLIT = "fit, not split"
+UNSPLIT = "whole fit"
 # Neighbours differ in lightness as well as in hue, and no colour is an engine's.
 COLOURS = {
     "scheduling": "#882255",
@@ -65,8 +65,9 @@ def section(run: RunCells) -> list[Block]:
         muted(
             f"A sample is one fit and one prediction of the test rows. {REPEATS[run.sample_mode]}, "
             "and are given as mean ± standard deviation, with outliers clipped for the mean. A "
-            "ratio above 1 is slower, and a grey one shows no measurable difference."
+            "ratio above 1 is slower."
         ),
+        muted(_method(run, timed)),
         *filter(None, (kind(run, w) for w in run.plotted for kind in (_samples, _from_cold))),
         *([Details(f"Figures for {len(others)} more", others)] if others else []),
         *omitted_note(len(run.plotted) + len(others), len(run.timed), "workloads and sizes"),
@@ -76,7 +77,8 @@ def section(run: RunCells) -> list[Block]:
         muted(
             "Mean seconds of a sample, on the worker that took longest. Scheduling is the part of "
             "a fit that no worker accounts for, which includes rows moved by the engine itself. "
-            "Waiting is for the other workers. Start-up is paid once."
+            "Waiting is for the other workers. Start-up is paid once. An engine that does not "
+            "time the steps has only its whole fit."
         ),
         *run.figures(_steps),
         *run.table(timed, _step_times),
@@ -84,15 +86,39 @@ def section(run: RunCells) -> list[Block]:
     ]
 
 
+def _method(run: RunCells, timed: Sequence[Cell]) -> str:
+    sentences = []
+    if any(sample.sliced for cell in timed for sample in cell.samples):
+        sentences.append(
+            "Cells took turns in short slices, each with the others paused, so that changes in the "
+            "machine's speed affect all alike. Paused time is not counted."
+        )
+    if run.results.suite and not run.results.suite.get("repeats"):
+        sentences.append(
+            "Sampling went on until the ratios were known well enough or the budget ended, so "
+            "cells can have different numbers of samples."
+        )
+    if any(cell.warm_ups for cell in timed):
+        sentences.append("Warm-ups are samples left out while a cell was still speeding up.")
+    sentences.append(
+        "The time from cold is that of start-up and the first sample, over all of a cell's starts."
+    )
+    return " ".join(sentences)
+
+
 def _times(run: RunCells, cell: Cell) -> Row:
-    group = run.group_of(cell)
+    group, against = run.group_of(cell), f"vs {run.results.reference}"
+    warm, cold = (group.against_reference(cell, cold=cold) for cold in (False, True))
     return {
         run.sample_mode: table_values.time(cell),
-        f"vs {run.results.reference}": table_values.ratio(group.against_reference(cell)),
+        against: table_values.ratio(warm),
+        "verdict": table_values.verdict(warm),
         "samples": numbers.value(len(cell.samples) or None),
-        "start-up": numbers.value(cell.startup, numbers.seconds),
-        "cold run": numbers.value(cell.cold.total if cell.cold else None, numbers.seconds),
+        "warm-ups": numbers.value(len(cell.warm_ups) or None),
         "from cold": numbers.value(ratios.from_cold(cell), numbers.seconds),
+        f"from cold {against}": table_values.ratio(cold),
+        "verdict from cold": table_values.verdict(cold),
+        "starts": numbers.value(len(ratios.starts(cell)) or None),
         "model": table_values.model(group, cell),
     }
 
@@ -114,7 +140,7 @@ def _samples(run: RunCells, workload: WorkloadCells) -> Figure:
 
 def _from_cold(run: RunCells, workload: WorkloadCells) -> Figure | None:
     def start_up(axes: Axes) -> None:
-        axes.barh(range(len(cells)), [cell.startup or 0.0 for cell in cells], 0.64, **HATCH)
+        axes.barh(range(len(cells)), [_start_up(cell) or 0.0 for cell in cells], 0.64, **HATCH)
         charts.legend(axes, {"start-up": Patch(**HATCH), "cold run": Patch(color=MUTED)})
 
     cells = [cell for cell in workload.cells if ratios.timed(cell) and ratios.from_cold(cell)]
@@ -122,6 +148,11 @@ def _from_cold(run: RunCells, workload: WorkloadCells) -> Figure | None:
     bars = [run.bar(workload, cell, time) for cell, time in zip(cells, times, strict=True)]
     title = f"{workload.title}: time from cold"
     return charts.bars(title, "seconds", bars, start_up) if bars else None
+
+
+def _start_up(cell: Cell) -> float | None:
+    times = [start.startup for start in ratios.starts(cell) if start.startup > 0]
+    return ratios.clipped_mean(times) if times else cell.startup
 
 
 def split(cell: Cell) -> dict[str, float]:
@@ -139,7 +170,7 @@ def split(cell: Cell) -> dict[str, float]:
 
 def _step_times(cell: Cell) -> Row:
     steps = split(cell)
-    times = {"start-up": cell.startup} | {step: steps.get(step) for step in COLOURS}
+    times = {"start-up": _start_up(cell)} | {step: steps.get(step) for step in COLOURS}
     return {step: numbers.value(time, "{:,.2f} s".format) for step, time in times.items()}
 
 
@@ -155,8 +186,8 @@ def _steps(run: RunCells, workload: WorkloadCells) -> Figure:
                 key[step] = Patch(color=colour)
         # Drawn to scale, start-up would often leave no room for the steps.
         for y, cell in enumerate(cells):
-            if cell.startup is not None:
-                charts.margin_note(axes, y, f"+ {numbers.seconds(cell.startup)}")
+            if (start_up := _start_up(cell)) is not None:
+                charts.margin_note(axes, y, f"+ {numbers.seconds(start_up)}")
         breaks = [(cell.library, cell.workers) for cell in cells]
         charts.label_rows(axes, [workload.name(cell) for cell in cells], unit, breaks)
         axes.set_xlim(0, 1.02 * max(ends) or 1)
@@ -164,8 +195,9 @@ def _steps(run: RunCells, workload: WorkloadCells) -> Figure:
 
     cells = [cell for cell in workload.cells if ratios.timed(cell)]
     splits = [split(cell) for cell in cells]
-    longest = numbers.listing(max(steps, key=steps.__getitem__) for steps in splits)
-    alt = f"Stacked bars of the steps. The longest step of a sample is {longest}."
+    longest = (max(steps, key=steps.__getitem__) for steps in splits)
+    each = (f"{workload.name(cell)}: {step}" for cell, step in zip(cells, longest, strict=True))
+    alt = f"Stacked bars of the steps. The longest of each cell: {'; '.join(each)}."
     return plot(f"{workload.title}: where the time goes", alt, draw, charts.height(len(cells), 2))
 
 
@@ -173,7 +205,7 @@ def _binning_shares(group: ComparisonGroup) -> Iterator[str]:
     for best, cell in product(group.ranked[:1], group.ranked[1:]):
         # From the unclipped means, which the steps add up to.
         lead = sum(split(cell).values()) - sum(split(best).values())
-        if lead <= 0 or not ratios.ratio(cell, best).above_one:
+        if lead <= 0 or group.timing.warm(cell, best).verdict != "slower":
             continue
         start = f"{cell_title(best)} is {numbers.seconds(lead)} ahead of {cell.engine}"
         ours, theirs = split(best).get("binning"), split(cell).get("binning")

@@ -16,6 +16,7 @@ from boostbench.reports.results import (
     Results,
     RowCounts,
     Sample,
+    Start,
     WorkloadRecord,
 )
 
@@ -43,14 +44,14 @@ def sample(total, round=None, **fields):
 def cell(engine="local", times=(3.0, 3.1, 2.9), *, verdict="identical", **fields):
     """An `ok` cell with these warm times. Any field of `Cell` can be given."""
     regression = "rmse" in fields.get("metrics", {}) and "auc" not in fields["metrics"]
-    gap = {"identical": 0.0, "equivalent": 0.0004, "different": 0.03}.get(verdict)
+    gap = {"equivalent": 0.0004, "unverified": 0.0004, "different": 0.03}.get(verdict, 0.0)
     made = {
         "workload": "late",
         "library": "xgboost",
         "workers": 2,
         "status": "ok",
         "rows": RowCounts(train=261_877, test=65_469),
-        "metrics": {"auc": 0.7716 - (gap or 0), "logloss": 0.4571, "rmse": 0.3843},
+        "metrics": {"auc": 0.7716 - gap, "logloss": 0.4571, "rmse": 0.3843},
         "parity": verdict and Parity(verdict=verdict, max_abs_diff=9 * gap, distance=gap, gap=gap),
         "startup": COSTS.get(engine, COSTS["beam"])[0],
         "peak_memory": 400_000_000 + 130_000_000 * len(engine),
@@ -65,6 +66,13 @@ def cell(engine="local", times=(3.0, 3.1, 2.9), *, verdict="identical", **fields
         else [],
     }
     return Cell(engine=engine, **made | fields)
+
+
+def replicates(score, error, seed=0):
+    """Leave-one-block-out scores with this standard error. Equal seeds err on the same rows."""
+    signs = [1, -1] * 10
+    random.Random(seed).shuffle(signs)
+    return [score + sign * error / math.sqrt(19) for sign in signs]
 
 
 def failed(engine="spark", status="failed", reason="Rank 1 was killed by SIGKILL.", **fields):
@@ -121,7 +129,11 @@ def suite(workloads=("late", "delay"), engines=ENGINES[:3], workers=(2,), sizes=
         if n % 2:
             where["metrics"] = {"rmse": 40.12 + len(library) / 10, "mae": 24.3}
         verdict = "equivalent" if engine == "spark-ml" else "identical"
-        cells.append(cell(engine, times, verdict=verdict, **where))
+        made = cell(engine, times, verdict=verdict, **where)
+        made.restarts = [Start(startup=made.startup, first=1.3 * time) for time in times[1:]]
+        error = 0.002 if library == "xgboost" else 0.0025
+        made.jackknife = {m: replicates(s, error * s) for m, s in made.metrics.items()}
+        cells.append(made)
     return results(*cells)
 
 

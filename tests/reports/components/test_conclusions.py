@@ -1,133 +1,198 @@
+from dataclasses import dataclass, replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostbench.reports.analysis import scaling
+from boostbench.reports.analysis import ratios, scaling
 from boostbench.reports.analysis.ranking import comparison_groups
+from boostbench.reports.analysis.ratios import Ratio
 from boostbench.reports.components import conclusions
 from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.pages import run
 from boostbench.reports.render import markdown
-from boostbench.reports.results import EngineInfo, Hardware, Rank, RowCounts
+from boostbench.reports.results import Curves, EngineInfo, Hardware, Rank, RowCounts
 from boostbench.reports.sections import overview
-from tests.reports.made_up import ENGINES, cell, failed, results, suite
+from tests.reports.made_up import ENGINES, cell, failed, replicates, results, suite
 
 TWO_CORES = Hardware(cpu="Made-up CPU", cores=2, memory=8 * 10**9, system="Linux")
 
 
-def about(seconds, order=1):
-    return [seconds * share for share in (0.99, 1.0, 1.01)[::order]]
+@dataclass
+class KnownTiming:
+    """Intervals of a given width, so that the wording is tested apart from the statistics."""
+
+    width: float
+
+    def warm(self, a, b):
+        return self.around(ratios.seconds(a) / ratios.seconds(b))
+
+    def cold(self, a, b):
+        return self.around(ratios.from_cold(a) / ratios.from_cold(b))
+
+    def around(self, value):
+        return Ratio(value, (value / self.width, value * self.width), seconds_to_decide=150)
+
+
+def about(seconds):
+    return [seconds * share for share in (0.999, 1.0, 1.001, 1.0, 0.999, 1.001)]
+
+
+def timed(seconds, **fields):
+    """A cell for each engine in `seconds`."""
+    return [cell(engine, about(time), **fields) for engine, time in seconds.items()]
+
+
+def sentences(*cells, width=1.02, **fields):
+    made = results(*cells, **fields)
+    groups = [replace(group, timing=KnownTiming(width)) for group in comparison_groups(made)]
+    return [*conclusions.summary(made, groups), *conclusions.limitations(made, groups)]
 
 
 def summary(*cells, **fields):
-    made = results(*cells, **fields)
-    return " ".join([*conclusions.summary(made), *conclusions.limitations(made)])
+    return " ".join(sentences(*cells, **fields))
 
 
-def test_a_clear_winner():
-    made = results(cell("local", about(2)), cell("beam", about(6)), cell("spark", about(3, -1)))
-    assert conclusions.summary(made) == [
-        "On warm runs of the fast paths, spark is 2.00× (1.90–2.10) faster than beam.",
-        "Distributing does not pay at this size: the plain library is fastest, "
-        "by 1.50× (1.43–1.58).",
-        "From cold, start-up included, local took 4.47 s, spark took 11.3 s and beam took 13.8 s "
-        "(one run each: not ranked).",
+def measured(made):
+    return conclusions.summary(made, comparison_groups(made))
+
+
+def test_the_answer_says_what_to_run_and_how_sure_that_is():
+    assert sentences(*timed({"local": 2, "beam": 2.28, "spark": 2.32})) == [
+        "Use one machine (local): the plain library is faster than beam and spark, and leads by "
+        "14% (12% to 16%, with 95% confidence).",
+        "If you must distribute, beam and spark are equally fast, within 4%.",
         "The models are the same: predictions are identical on local, beam and spark.",
+        "From a cold start, local is faster than beam and spark, and leads by 2.01× (1.98× to "
+        "2.06×). Of the fast paths from cold, beam is faster than spark, by 15% (13% to 17%).",
+        "Everything ran on one machine, so this says nothing about a cluster.",
+        "To time the stock recipes too: boostbench run flights --engines all",
     ]
 
 
-def test_a_tie_names_no_winner():
-    text = summary(
-        cell("local", about(3)), cell("beam", [3.3, 2.8, 3.1]), cell("spark", [2.7, 3, 3.2])
+@pytest.mark.parametrize(
+    ("seconds", "width", "expected"),
+    [
+        ({"local": 6, "spark": 3}, 1.02, "Use spark: it is faster than the plain library, by 2.00"),
+        ({"local": 6, "spark": 3, "beam": 3}, 1.02, "Use beam or spark: each is faster than the"),
+        ({"local": 6, "spark": 3, "beam": 4}, 1.02, "Use spark: it is faster than the plain"),
+        ({"local": 3, "spark": 2.97}, 1.02, "Use one machine (local): no engine is more than 5%"),
+        ({"local": 3, "spark": 3.2}, 1.1, "Use one machine (local): no engine is more than 5%"),
+        ({"local": 3, "dask": 6}, 1.02, "Use local: the plain library is faster than dask, by 2"),
+        ({"beam": 3, "spark": 6}, 1.02, "Use beam: it is faster than spark, by 2.00×"),
+        ({"beam": 3, "spark": 3}, 1.02, "Use beam or spark: beam and spark are equally fast"),
+        (
+            {"local": 3, "spark": 3},
+            1.1,
+            "It is undecided whether spark or the plain library is faster: they differ by at most "
+            "10%, and about 3 minutes more would decide.",
+        ),
+    ],
+)
+def test_the_first_sentence(seconds, width, expected):
+    said = sentences(*timed(seconds), width=width)
+    assert said[0].startswith(expected)
+    assert any("a larger --budget" in s or "more --repeats" in s for s in said) == (
+        "undecided" in expected
     )
-    assert "there is no measurable difference between beam and spark" in text
-    assert "no engine measurably beats the plain library" in text
-    assert "faster" not in text
-    assert "fastest" not in text
 
 
 def test_a_fast_but_different_model_does_not_win():
-    beam = cell("beam", about(1), verdict="different")
-    text = summary(cell("local", about(3)), beam, cell("spark", about(4)))
-    assert "the plain library is fastest" in text
-    assert "a different one is not ranked. Against local, they are different on beam;" in text
+    text = summary(*timed({"local": 3, "spark": 4}), cell("beam", about(1), verdict="different"))
+    assert text.startswith("Use one machine (local): the plain library is faster than spark, by")
+    assert "a different one is not ranked. Against local, XGBoost's is different on beam," in text
     assert text.count("beam") == 1
 
 
+def test_a_winner_whose_model_is_unverified_is_called_so():
+    text = summary(cell("local", about(3)), cell("dask", about(1), verdict="unverified"))
+    assert text.startswith("Use dask (model unverified): it is faster")
+
+
 def test_every_cell_failed():
-    made = results(failed("local"), failed("beam"), failed("spark", "timeout"))
-    assert conclusions.summary(made) == [
+    assert sentences(failed("local"), failed("dask"), failed("ray", "timeout")) == [
         "No cell finished, so there is nothing to rank.",
-        "Of 3 cells, 2 failed (local and beam) and 1 timed out (spark).",
+        "Of 3 cells, 2 failed (local and dask) and 1 timed out (ray).",
     ]
-    assert conclusions.limitations(made) == []
 
 
 @pytest.mark.parametrize("status", ["failed", "timeout", "pending"])
-def test_the_samples_of_a_cell_that_did_not_finish_do_not_win(status):
-    text = summary(
-        cell("local", about(3)), cell("beam", about(1), status=status), cell("spark", about(4))
-    )
-    assert "the plain library is fastest" in text
+def test_nothing_is_claimed_of_a_cell_that_did_not_finish(status):
+    text = summary(*timed({"local": 3, "spark": 3}), cell("beam", about(1), status=status))
+    assert text.startswith("Use one machine (local): no ranked engine is more than 5% faster")
     assert ("The run is unfinished" in text) == (status == "pending")
 
 
-def test_one_sample_names_no_winner():
-    text = summary(cell("local", [9.0]), cell("beam", [1.0]), cell("spark", [5.0]))
-    assert text.startswith(
-        "With one sample there is no spread, so no winner is named: beam took 1.00 s"
+def test_one_sample_decides_nothing():
+    said = measured(results(cell("local", [9.0]), cell("beam", [1.0]), cell("spark", [5.0])))
+    assert said[0] == (
+        "It is undecided whether beam, spark or the plain library is fastest: one sample gives "
+        "no interval."
     )
-    assert "faste" not in text
+    assert "faster" not in " ".join(said)
 
 
 def test_a_single_cell():
-    assert summary(cell()).startswith(
-        "xgboost on local takes 3.00 s ± 0.10 to fit and predict, with AUC"
-    )
+    assert summary(cell()).startswith("XGBoost on local takes 3.00 s ± 0.10 to fit and predict")
 
 
-def test_stock_recipes_and_fast_paths_each_get_an_answer():
-    text = summary(*(cell(engine, about(n + 2)) for n, engine in enumerate(ENGINES)))
-    assert "the fast paths, beam is 1.33×" in text
-    assert "the stock recipes, beam-rows is 1.20×" in text
-    assert "all engines, local is fastest, 1.50×" in text
+def test_the_stock_recipes_are_ranked_and_each_is_held_against_its_fast_path():
+    text = summary(*timed(dict(zip(ENGINES, [2, 3, 4, 6, 12], strict=True))))
+    assert "Of the stock recipes, beam-rows is faster than spark-ml, by 2.00×" in text
+    assert "The fast path beam is faster than the stock beam-rows, by 2.00×" in text
+    assert "The fast path spark is faster than the stock spark-ml, by 3.00×" in text
+    assert "--engines" not in text
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (
+            "boostbench run --data 'my  file.csv' --engines local,beam --out 'a b' --rows=9k",
+            ": boostbench run --data 'my  file.csv' --rows=9k --engines all",
+        ),
+        ("boostbench run --out=a --resume", ": boostbench run --engines all"),
+        ("pytest '***'", ", run again with --engines all."),
+    ],
+)
+def test_the_command_for_the_stock_recipes_can_be_run(command, expected):
+    last = sentences(*timed({"local": 1, "beam": 2}), command=command)[-1]
+    assert last == f"To time the stock recipes too{expected}"
 
 
 def test_a_named_set_up_counts_as_its_kind():
-    text = summary(cell("beam", about(4)), cell("big", about(2), kind="spark"))
-    assert "the fast paths, big is 2.00×" in text
+    text = summary(*timed({"local": 1, "beam": 4}), cell("big", about(2), kind="spark"))
+    assert "If you must distribute, big is faster than beam, by 2.00×" in text
 
 
-def test_a_winner_has_to_beat_every_rival():
-    cells = cell("local", about(2)), cell("beam", about(3)), cell("spark-ml", [1.0, 3.0, 8.0])
-    assert comparison_groups(results(*cells))[0].ranking().winner is None
-
-
-def test_comparisons_are_counted():
+def test_comparisons_that_agree_share_a_sentence_and_the_others_are_named():
     cells = [
-        cell(engine, times, workload=name)
-        for name, beam in {"a": about(4), "b": about(6), "c": about(1), "d": about(2, -1)}.items()
-        for engine, times in (("beam", beam), ("spark", about(2)))
+        made
+        for name, beam in {"a": 4, "b": 6, "c": 1}.items()
+        for made in timed({"beam": beam, "spark": 2}, workload=name)
     ]
-    assert conclusions.summary(results(*cells))[0] == (
-        "On warm runs of the fast paths, spark is faster than beam in 2 of 4 comparisons, by 2.00× "
-        "to 3.00×; beam is faster than spark in 1, by 2.00×; there is no measurable difference "
-        "between beam and spark in 1."
+    assert sentences(*cells)[0] == (
+        "On a and b, use spark: it is faster than beam, by 2.00× to 3.00× (at least 1.96×, with "
+        "95% confidence). On c, use beam: it is faster than spark, by 2.00× (1.96× to 2.04×, "
+        "with 95% confidence)."
     )
 
 
-def test_distributing_pays_but_says_nothing_about_clusters():
-    text = summary(cell("local", about(6)), cell("spark", about(3)))
-    assert "Distributing pays at this size: spark beats the plain library by 2.00×" in text
-    assert text.endswith("Everything ran on one machine, so this says nothing about a cluster.")
+def test_a_finding_on_one_library_is_not_told_of_both():
+    cells = [*timed({"local": 2, "beam": 3, "spark": 4}), cell(library="lightgbm")]
+    said = sentences(*cells, *(failed(e, library="lightgbm") for e in ENGINES[1:3]))
+    assert said[0].startswith("With XGBoost, use one machine")
+    assert said[2].startswith("If you must distribute: with XGBoost, beam is faster")
+    assert "The models that finished are the same" in said[3]
+    assert "Of 6 cells, 2 failed (beam and spark with LightGBM)." in said
 
 
-def test_beating_a_plain_library_with_more_threads_than_cores_is_no_win():
-    times = {("local", 2): 2, ("spark", 2): 3, ("local", 4): 9, ("spark", 4): 4}
-    cells = [cell(engine, about(time), workers=n) for (engine, n), time in times.items()]
-    text = summary(*cells, hardware=TWO_CORES)
-    assert "Distributing does not pay" in text
-    assert "With 4 workers, workers outnumbered the machine's 2 cores" in text
+def test_each_engine_counts_with_its_best_worker_count():
+    cells = [*timed({"local": 2, "spark": 3}), *timed({"local": 9, "spark": 4}, workers=4)]
+    said = sentences(*cells, hardware=TWO_CORES)
+    assert said[0].startswith("Use one machine (local): the plain library is faster than spark")
+    assert said[1].startswith("local on 2 workers is faster than local on 4 workers, by 4.50×")
+    assert "With 4 workers, workers outnumbered the machine's 2 cores" in " ".join(said)
 
 
 def test_remote_workers_are_not_held_to_this_machines_cores():
@@ -140,38 +205,103 @@ def test_remote_workers_are_not_held_to_this_machines_cores():
 
 def test_models_are_not_called_the_same_when_the_reference_failed():
     text = summary(failed("local"), cell("beam", verdict=None), cell("spark", verdict=None))
-    assert "they are not checked on beam and spark" in text
+    assert "XGBoost's is not checked on beam and spark" in text
 
 
-def test_cells_that_did_not_take_turns_are_pointed_out():
+def test_cells_that_did_not_take_turns_or_ran_whole_are_pointed_out():
     assert "did not all take turns" in summary(cell("local"), cell("spark", batch=1))
     assert "did not all take turns" not in summary(*suite().cells)
+    whole = summary(cell("local"), cell("dask", unsliced="It has pause = false."))
+    assert "Samples of dask ran whole, which is noisier. It has pause = false." in whole
+
+
+@pytest.mark.parametrize("others", [{"local": 2}, {"local": 2, "beam": 3, "spark": 3.3}])
+@pytest.mark.parametrize(("seconds", "ratio"), [(1, "by 2.00×"), (8, "by 4.00×")])
+def test_the_ratio_of_a_users_engine_is_said_once(others, seconds, ratio):
+    assert summary(*timed(others), cell("dask", about(seconds), kind="class")).count(ratio) == 1
+
+
+@pytest.mark.parametrize(("currency", "cost"), [("$", "$0.00580"), ("CHF", "0.00580 CHF")])
+def test_money_has_its_currency(currency, cost):
+    text = summary(cell(price=3.6), suite={"currency": currency})
+    assert f"One run from cold costs {cost} on local." in text
+
+
+def library(name, seconds, auc, error=0.0, **fields):
+    """`error` is that of the gap to a library without one."""
+    scores = {"metrics": {"auc": auc}, "jackknife": {"auc": replicates(auc, error)}}
+    return cell("local", about(seconds), library=name, **scores | fields)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "auc", "error", "expected"),
+    [
+        (2, 0.801, 0.0005, "Use LightGBM: it is as accurate as XGBoost, and faster on local, by 2"),
+        (2, 0.82, 0.0005, "Use LightGBM: it is more accurate than XGBoost, and faster on local"),
+        (2, 0.78, 0.0005, "XGBoost is more accurate, but LightGBM is faster on local, by 2.00×"),
+        (2, 0.801, 0.01, "Neither library is shown to be more accurate, and LightGBM is faster"),
+        (4, 0.801, 0.0005, "Use XGBoost or LightGBM: they are equally accurate, and on local they"),
+        (4, 0.78, 0.0005, "Use XGBoost: it is the more accurate library, and on local they are"),
+        (4, 0.801, 0.01, "The test rows do not show whether XGBoost or LightGBM is more accurate"),
+    ],
+)
+def test_two_libraries_on_one_engine(seconds, auc, error, expected):
+    said = sentences(library("xgboost", 4, 0.8), library("lightgbm", seconds, auc, error))
+    assert said[0].startswith(expected)
+    assert said[1].startswith(f"AUC is 0.8000 for XGBoost and {auc:.4f} for LightGBM, a gap of")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        (4, "LightGBM reaches XGBoost's final AUC sooner: after about 2.88 s (round 2), against 4"),
+        (5.6, "Neither is shown to reach XGBoost's final AUC sooner"),
+        (8, "XGBoost reaches its final AUC sooner"),
+    ],
+)
+def test_which_library_reaches_a_score_sooner(seconds, expected):
+    slow, quick = ([0.5, 0.6, 0.7, 0.8], [0.7, 0.8, 0.85, 0.9])
+    ours, theirs = (Curves(metric="auc", train=[], test=test) for test in (slow, quick))
+    cells = (
+        library("xgboost", 4, 0.8, curves=ours),
+        library("lightgbm", seconds, 0.9, curves=theirs),
+    )
+    assert expected in summary(*cells)
+
+
+def test_a_leak_is_told_with_the_answer():
+    made = results(cell())
+    made.workloads[0].leaks = ['"delay" alone predicts the target.']
+    assert 'The scores on late may be too good. "delay" alone' in measured(made)[1]
 
 
 @given(
     st.lists(
         st.tuples(
-            st.lists(st.floats(0.01, 100), min_size=1, max_size=4),
+            st.sampled_from([1.0, 1.02, 1.1, 3.0]),
+            st.floats(0, 0.1),
             st.sampled_from(["ok", "ok", "ok", "failed", "pending"]),
-            st.sampled_from(["identical", "equivalent", "different", None]),
+            st.sampled_from(["identical", "equivalent", "different"]),
         ),
         min_size=1,
         max_size=5,
     )
 )
-def test_a_winner_finished_with_several_samples_and_the_same_model(drawn):
+def test_the_engine_to_use_is_ranked_and_none_is_shown_to_be_faster(drawn):
     cells = [
-        cell(engine, times, status=status, verdict=verdict)
-        for engine, (times, status, verdict) in zip(ENGINES, drawn, strict=False)
+        cell(engine, [time, time * (1 + noise), time * (1 - noise)], status=status, verdict=verdict)
+        for engine, (time, noise, status, verdict) in zip(ENGINES, drawn, strict=False)
     ]
-    ranking = comparison_groups(results(*cells))[0].ranking()
-    text = summary(*cells)
-    for loser in cells:
-        rankable = loser.status == "ok" and len(loser.samples) > 1
-        if not rankable or (loser.parity and loser.parity.verdict == "different"):
-            assert ranking is None or ranking.winner is not loser
-            assert f" {loser.engine} is " not in text
-            assert f" {loser.engine} beats " not in text
+    [group] = comparison_groups(results(*cells))
+    advice, _, _ = measured(results(*cells))[0].partition(":")
+    words = advice.translate(str.maketrans("", "", "(),")).split()
+    for chosen in (c for c in cells if words[0] == "Use" and c.engine in words):
+        assert chosen in group.ranked
+        rivals = [rival for rival in group.ranked if rival is not chosen]
+        if chosen.engine == "local":
+            assert all(group.timing.warm(chosen, rival).verdict != "slower" for rival in rivals)
+        else:
+            assert chosen in group.ranking().tied
 
 
 def sized(fixed, per_million, sizes):
@@ -192,15 +322,15 @@ def test_time_splits_into_overhead_and_cost_for_each_row():
     _, spark = scaling.growths(comparison_groups(made))
     assert (spark.line.fixed, spark.line.per_row) == pytest.approx((2.1, 5e-6))
     assert (spark.wins_from, spark.crossing) == (1_000_000, pytest.approx(400_000))
-    sentence = "Of the sizes measured, spark beats the plain library from 1,000,000 rows up."
-    assert sentence in conclusions.summary(made)
+    assert measured(made)[0].startswith("At 100,000 rows, use one machine")
+    assert "At 1,000,000 and 10,000,000 rows, use spark" in measured(made)[0]
 
 
 def test_a_crossing_beyond_the_sizes_measured_is_not_claimed():
     made = sized(2.1, 5, [10_000, 100_000])
     _, spark = scaling.growths(comparison_groups(made))
     assert (spark.wins_from, spark.crossing) == (None, None)
-    assert scaling.sentences(comparison_groups(made)) == []
+    assert "use spark" not in measured(made)[0].lower()
 
 
 @given(st.lists(st.floats(0.01, 1000), min_size=2, max_size=5))
@@ -209,56 +339,16 @@ def test_neither_part_of_a_fitted_line_is_negative(times):
     assert min(line.fixed, line.per_row) >= 0
 
 
-def test_a_finding_on_one_library_is_not_told_of_both():
-    cells = [cell(engine, about(n + 2)) for n, engine in enumerate(ENGINES[:3])]
-    cells += [cell(library="lightgbm"), *(failed(e, library="lightgbm") for e in ENGINES[1:3])]
-    text = summary(*cells)
-    assert text.count("(late · xgboost · 2 workers only)") == 2
-    assert "The models that finished are the same" in text
-    assert "2 failed (beam and spark with lightgbm)" in text
-
-
-def test_a_tie_from_noisy_samples_says_what_it_could_hide():
-    noisy = cell("beam", [2.0, 4.0, 3.3]), cell("spark", [4.0, 2.0, 3.0])
-    assert "Noise could hide differences of up to 5.81×" in summary(*noisy)
-    assert "Noise" not in summary(cell("beam", about(3)), cell("spark", about(3, -1)))
-
-
 def test_samples_in_fresh_processes_are_not_called_warm():
     made = results(cell("beam", about(4)), cell("spark", about(2)), suite={"cold": True})
     page = markdown.render(run.document(made))
-    assert "On cold runs of the fast paths, spark is 2.00×" in page
+    assert "Use spark: it is faster than beam, by 2.00×" in page
     assert "warm" not in page.lower()
-
-
-def test_a_slow_engine_that_is_only_noisy_is_reported_as_a_tie():
-    cells = cell("local", about(1)), cell("beam-rows", about(3)), cell("spark", [12.4, 2.7, 2.7])
-    assert "none is measurably fastest: there is no measurable difference between" in summary(
-        *cells
-    )
-    assert "local is fastest" not in summary(*cells)
-
-
-@pytest.mark.parametrize(
-    ("seconds", "expected"),
-    [
-        (
-            1,
-            ["all engines, dask is fastest", "At this size, dask beats the plain library by 2.00×"],
-        ),
-        (8, ["all engines, local is fastest", "dask took 4.00× (4.00–4.00) as long as local."]),
-    ],
-)
-def test_a_users_engine_is_ranked_with_the_others(seconds, expected):
-    cells = [cell(engine, about(n + 2)) for n, engine in enumerate(ENGINES[:3])]
-    text = summary(*cells, cell("dask", about(seconds), kind="class"))
-    assert [phrase for phrase in expected if phrase not in text] == []
-    assert ("Distributing does not pay" in text) == (seconds > 2)
 
 
 def test_engines_are_described_and_grouped_by_their_info_and_not_by_name():
     ray = cell("ray", about(2), engine_info=EngineInfo(role="fast", description="on Ray"))
     made = results(ray, cell("spark", about(4)), cell("beam", about(5), kind="class"))
-    assert conclusions.summary(made)[0].startswith("On warm runs of the fast paths, ray is 2.00×")
+    assert measured(made)[1].startswith("Of the fast paths, ray is faster than spark, by 2.00×")
     legend = overview.section(RunCells(made))[-1].text
     assert legend.startswith("ray is on Ray; spark is the fast path on Apache Spark. ")

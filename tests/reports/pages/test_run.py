@@ -10,12 +10,21 @@ import pytest
 from rich.console import Console
 
 from boostbench.errors import InputError
-from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.timing import Timing
 from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.pages import run, terminal
-from boostbench.reports.render.document import Code, Figure, Table, walk
+from boostbench.reports.render.console import render
+from boostbench.reports.render.document import Code, Document, Figure, Table, walk
 from boostbench.reports.results import Results
-from boostbench.reports.sections import failures, models, reproduce, resources, scaling, time
+from boostbench.reports.sections import (
+    failures,
+    models,
+    quality,
+    reproduce,
+    resources,
+    scaling,
+    time,
+)
 from tests.reports import made_up
 from tests.reports.made_up import cell, failed, results
 
@@ -31,7 +40,7 @@ def rows(table):
 
 
 def test_twelve_cells_give_three_forms(tmp_path):
-    run.write(made_up.suite(), tmp_path)
+    run.write(made := made_up.suite(), tmp_path)
     assert (tmp_path / "report.html").stat().st_size < 2_000_000
     pictures = re.findall(r"^!\[.{30,}\]\((.+)\)$", (tmp_path / "report.md").read_text(), re.M)
     assert [tmp_path / name for name in pictures] == sorted(tmp_path.glob("report-figures/*"))
@@ -39,7 +48,7 @@ def test_twelve_cells_give_three_forms(tmp_path):
     with (tmp_path / "results.csv").open(newline="") as file:
         local, beam, *others = csv.DictReader(file)
     assert len(others) == 10
-    assert float(beam["ratio"]) == pytest.approx(ratios.ratio(*made_up.suite().cells[1::-1]).value)
+    assert float(beam["ratio"]) == pytest.approx(Timing(made).warm(*made.cells[1::-1]).value)
     assert float(beam["ratio"]) == pytest.approx(float(beam["time"]) / float(local["time"]), 0.005)
     assert float(beam["ratio_low"]) < float(beam["ratio"]) < float(beam["ratio_high"])
 
@@ -67,7 +76,7 @@ def test_runs_with_little_to_show(cells, tmp_path):
     run.write(results(*cells), tmp_path)
     text = (tmp_path / "report.md").read_text() + results(*cells)._repr_html_()
     assert "How to repeat it" in text
-    assert not re.search(r"\b(nan|None|faster)\b", text)
+    assert not re.search(r"\b(nan|None|(?<!5% )faster)\b", text)
 
 
 def test_a_record_of_cells_alone_is_enough(tmp_path):
@@ -109,7 +118,7 @@ def test_steps_add_up_to_the_time():
     for sample in hidden.samples:
         sample.phases = {}
     assert time.split(seen)["scheduling"] == pytest.approx(2.7 * 0.14)
-    assert list(time.split(hidden)) == ["fit, not split", "predicting"]
+    assert list(time.split(hidden)) == ["whole fit", "predicting"]
     assert [sum(time.split(c).values()) for c in (seen, hidden)] == pytest.approx([3, 3])
 
 
@@ -119,13 +128,13 @@ def test_what_is_unknown_of_a_remote_cell_is_not_zero():
         sample.cpu = None
     (table,) = blocks(resources, results(cell(), remote), Table)
     row = rows(table)[1]
-    assert (row["peak memory"], row["CPU time"], row["cost from cold"]) == ("", "", "11.3")
+    assert (row["peak memory"], row["CPU time"], row["cost from cold"]) == ("", "", "$11.30")
 
 
 def test_speed_up_and_rows_have_figures_and_tables():
     made = made_up.suite(["late"], ["local", "spark"], workers=(1, 16), sizes=(10**5, 10**7))
     over_workers, over_rows = blocks(scaling, made, Table)
-    assert rows(over_workers)[0]["speed-up"] == str(ratios.ratio(*made.cells[:2]))
+    assert rows(over_workers)[0]["speed-up"] == str(Timing(made).warm(*made.cells[:2]))
     assert rows(over_workers)[0]["note"] == "more workers than cores"
     assert rows(over_rows)[1]["beats the plain library"].startswith("from 10,000,000 rows; the")
     assert len(blocks(scaling, made, Figure)) == 8
@@ -161,20 +170,42 @@ def test_an_engine_keeps_its_colour():
     assert len({s.colour for s in many.values()}) == len({s.marker for s in many.values()}) == 7
 
 
-def test_the_terminal_summary_fits_80_columns():
-    times = {"local": (2.9, 3.0, 2.8), "beam": (4.0, 4.2, 3.8), "spark": (3.3, 3.5, 3.2)}
-    cells = [*(cell(engine, own) for engine, own in times.items()), failed("spark-ml", log="a.log")]
+def printed(blocks):
     screen = Console(file=StringIO(), width=80)
-    terminal.show(results(*cells), screen)
-    lines = [line.rstrip() for line in screen.file.getvalue().splitlines()]
-    assert lines[1:6] == [
-        "late · xgboost · 2 workers     AUC           time           vs local  model",
-        "  local                     0.7716  2.90 s ± 0.10                     reference",
-        "  spark                     0.7716  3.33 s ± 0.15  1.14× (1.11–1.18)  identical",
-        "  beam                      0.7716  4.00 s ± 0.20  1.38× (1.33–1.43)  identical",
-        "  spark-ml                                                            failed",
-    ]
-    assert "spark-ml, failed: Rank 1 was killed by SIGKILL. Log: a.log" in lines
+    render(Document("", blocks), screen)
+    return [line.rstrip() for line in screen.file.getvalue().strip().splitlines()]
+
+
+def test_the_terminal_summary_leads_with_the_answer_and_its_tables_fit_80_columns():
+    made = made_up.suite(["late"])
+    made.cells.append(failed("dask", log="a.log"))
+    lines = printed(terminal.summary(made))
+    assert lines[0].startswith("Use one machine")
+    table = lines[lines.index("late · xgboost · 2 workers") + 1 :][:5]
+    assert max(map(len, table)) <= 80
+    assert re.fullmatch(r"beam +0.7716 ± 0.0032 +3.34 s ± 0.04 .* slower +identical", table[3])
+    assert (
+        "late · xgboost · dask · 2 workers, failed: Rank 1 was killed by SIGKILL. Log: a.log"
+        in lines
+    )
+
+
+def test_a_finished_workload_has_its_answer_while_another_is_pending():
+    made = made_up.suite()
+    for pending in made.cells[6:]:
+        pending.status, pending.samples = "pending", []
+    text = "\n".join(printed(terminal.workload_answer(made, ("late", None))))
+    assert text.startswith("late\n- Use one machine")
+    assert not re.search("delay|finish|On late", text)
+
+
+def test_folds_and_coverage_are_shown_beside_the_score():
+    made = results(cell(metrics={"pinball": 1.23, "coverage": 0.887}, spread={"pinball": 0.011}))
+    workload = made.workloads[0]
+    workload.metric, workload.folds, workload.metric_parameter = "pinball", 5, 0.9
+    note = "SD 0.011 over 5 folds, coverage 88.7% for the 0.9 quantile"
+    assert note in "".join(printed(terminal.summary(made)))
+    assert rows(blocks(quality, made, Table)[0])[0]["note"] == note
 
 
 def test_the_terminal_summary_does_not_import_matplotlib():

@@ -1,0 +1,277 @@
+"""What to run: the sentences on engines, worker counts, libraries and cost."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from boostbench.reports.analysis import libraries, ratios
+from boostbench.reports.analysis.libraries import LibraryComparison
+from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, grouped, rank, rankable
+from boostbench.reports.components import findings
+from boostbench.reports.components.findings import Finding, standing
+from boostbench.reports.render import numbers
+from boostbench.reports.results import Cell, CellKey, Results
+
+WORKLOAD = "workload", "size"
+PEERS = *WORKLOAD, "library"
+UNCHECKED = {"unverified": " (model unverified)", None: " (model not checked)"}
+
+
+class Advice:
+    """Each method returns sentences, or "" if the run has nothing to say on that."""
+
+    def __init__(
+        self,
+        results: Results,
+        groups: Sequence[ComparisonGroup],
+        workload_key: tuple[str, int | None] | None = None,
+    ) -> None:
+        def wanted(cell: Cell) -> bool:
+            return workload_key in (None, cell.workload_key)
+
+        self._results = results
+        self._groups = [group for group in groups if wanted(group.cells[0])]
+        self._libraries = [c for c in libraries.comparisons(groups) if wanted(c.timed.xgboost)]
+        self.cells = [cell for group in self._groups for cell in group.cells]
+        # More workers than cores show contention, so those count only if there is nothing else.
+        fitting = [g for g in self._groups if not all(map(results.oversubscribed, g.cells))]
+        self._fair = fitting or self._groups
+        self._said: set[frozenset[CellKey]] = set()
+        self._first = True
+        self.undecided = False
+        """Whether a sentence has left a difference in time undecided."""
+
+    def engine(self) -> str:
+        """Each engine counts with its best worker count."""
+        rankings = [ranking for peers in self._peers() if (ranking := _best_of_each(peers))]
+        # If the plain library is only unbeaten somewhere, that weaker claim covers its wins too.
+        weaker = any(self._unbeaten(ranking) and not ranking.winner for ranking in rankings)
+        return self._say(((r.cells[0], self._choice(r, weaker)) for r in rankings), PEERS)
+
+    def _unbeaten(self, ranking: Ranking) -> Cell | None:
+        """The plain library, if no engine can be faster than it by more than the precision."""
+        if (plain := _plain(ranking)) is None:
+            return None
+        gains = (ranking.compare(plain, cell) for cell in ranking.cells if cell is not plain)
+        close = all(g.interval and g.interval[1] <= 1 + self._results.precision for g in gains)
+        return plain if close else None
+
+    def _choice(self, ranking: Ranking, weaker: bool) -> Finding:
+        def name(cell: Cell) -> str:
+            doubt = "" if cell.engine == self._results.reference else UNCHECKED.get(cell.verdict)
+            return "the plain library" if cell is plain else cell.engine + (doubt or "")
+
+        def use(cells: Iterable[Cell]) -> str:
+            return f"use {numbers.listing(sorted(map(name, cells)), joint='or')}"
+
+        plain = _plain(ranking)
+        others = [cell for cell in ranking.cells if cell is not plain]
+        if plain is None:
+            self._once(others)
+            if ranking.verdict == "undecided":
+                return standing(ranking)
+            found = standing(ranking, lambda cell: "it" if cell is ranking.winner else cell.engine)
+            return replace(found, claim=f"{use(ranking.tied)}: {found.claim}")
+        gains = [(cell, ranking.compare(plain, cell)) for cell in ranking.tied if cell is not plain]
+        if wins := [(cell, gain) for cell, gain in gains if gain.verdict == "slower"]:
+            self._said.update(frozenset((plain.key, cell.key)) for cell, _ in wins)
+            who = "each" if len(wins) > 1 else "it"
+            claim = f"{use(cell for cell, _ in wins)}: {who} is faster than the plain library,"
+            return Finding(claim, "lead", [gain for _, gain in wins])
+        # A user's engine need not distribute anything.
+        distributed = any(cell.info.role != "custom" for cell in others)
+        advice = f"use one machine ({plain.engine})" if distributed else f"use {plain.engine}"
+        if weaker and self._unbeaten(ranking):
+            none = "no engine" if all(map(rankable, self.cells)) else "no ranked engine"
+            limit = numbers.at_most(1 + self._results.precision)
+            claim = f"{advice}: {none} is more than {limit} faster than the plain library"
+            return Finding(claim, "bound", [ranking.compare(others[0], plain)])
+        self._once([plain, others[0]])
+        found = standing(ranking, name)
+        if ranking.winner is plain:
+            return replace(found, claim=f"{advice}: {found.claim}")
+        return found
+
+    def workers(self) -> str:
+        """The worker counts of the engine to use, or else of the fastest."""
+
+        def name(cell: Cell) -> str:
+            return f"{cell.engine} on {numbers.count(cell.workers, 'worker')}"
+
+        found = []
+        for peers in self._peers():
+            best = _best_of_each(peers)
+            plain = self._unbeaten(best) if best else None
+            cells = next((c for c in _by_engine(peers) if plain is None or c[0] is plain), [])
+            if ranking := rank(cells, peers[0].timing.warm):
+                found.append((cells[0], standing(ranking, name)))
+        return self._say(found, PEERS)
+
+    def library(self) -> str:
+        engines = {comparison.timed.xgboost.engine for comparison in self._libraries}
+        engine = engines.pop() if len(engines) == 1 else "the fastest engine"
+        return self._say(
+            ((c.timed.xgboost, _library(c, engine)) for c in self._libraries), WORKLOAD
+        )
+
+    def gaps(self) -> str:
+        return self._say(((c.timed.xgboost, _gap(c)) for c in self._libraries), WORKLOAD)
+
+    def time_to_score(self) -> str:
+        races = ((c.timed.xgboost, _race(c, self._results.precision)) for c in self._libraries)
+        return self._say(((cell, race) for cell, race in races if race), WORKLOAD)
+
+    def fast_paths(self) -> str:
+        gains = {gain.verdict for group in self._groups for _, gain in group.speedups}
+        opening = (
+            "If you must distribute" if gains and "slower" not in gains else "Of the fast paths"
+        )
+        return self._among(opening, _role("fast"))
+
+    def stock_recipes(self) -> str:
+        def name(cell: Cell) -> str:
+            return f"the {'fast path' if cell.info.role == 'fast' else 'stock'} {cell.engine}"
+
+        def with_fast_path(stock: Cell) -> str:
+            # A stock recipe is named after its engine, as spark-ml is.
+            family = stock.family.partition("-")[0]
+            return self._among("", lambda c: c.engine == stock.engine or c.family == family, name)
+
+        gains = map(with_fast_path, self._engines("stock"))
+        return " ".join(filter(None, [self._among("Of the stock recipes", _role("stock")), *gains]))
+
+    def own_engines(self) -> str:
+        """Each of the user's engines, against the fastest of the others."""
+        found: dict[str, list[tuple[Cell, Finding]]] = {}
+        for group in self._fair:
+            for own in filter(_role("custom"), group.ranked):
+                pair = [own, *(cell for cell in group.ranked if cell is not own)][:2]
+                if (ranking := rank(pair, group.timing.warm)) and self._once(pair):
+                    found.setdefault(own.engine, []).append((own, standing(ranking)))
+        return " ".join(map(self._say, found.values()))
+
+    def from_cold(self) -> str:
+        """The fastest of all, and the fast paths unless that already ranks them."""
+        overall, fast = [], []
+        for group in self._fair:
+            if (ranking := group.ranking(cold=True)) and ranking.has_spread:
+                overall.append((ranking.cells[0], standing(ranking)))
+                paths = group.ranking("fast", cold=True)
+                if paths and paths.has_spread and paths.cells[0] not in ranking.tied:
+                    fast.append((paths.cells[0], standing(paths)))
+        openings = {"From a cold start": overall, "Of the fast paths from cold": fast}
+        said = (self._say(found, opening=opening) for opening, found in openings.items())
+        return " ".join(filter(None, said))
+
+    def cost(self) -> str:
+        prices = ratios.hourly_prices(self._results.cells)
+        costs: dict[str, list[float]] = {}
+        for cell in (cell for group in self._groups for cell in group.ranked):
+            if (cost := ratios.cost(cell, prices.get(cell.key))) is not None:
+                costs.setdefault(cell.engine, []).append(cost)
+        each = []
+        for engine, own in costs.items():
+            ends = (numbers.money(end, self._results.currency) for end in (min(own), max(own)))
+            each.append(f"{' to '.join(dict.fromkeys(ends))} on {engine}")
+        return f"One run from cold costs {numbers.listing(each)}." if each else ""
+
+    def _peers(self) -> list[list[ComparisonGroup]]:
+        return grouped(self._groups, lambda group: group.cells[0].peer_key)
+
+    def _engines(self, role: str) -> list[Cell]:
+        return list({cell.engine: cell for cell in filter(_role(role), self.cells)}.values())
+
+    def _among(
+        self,
+        opening: str,
+        chosen: Callable[[Cell], bool],
+        name: Callable[[Cell], str] = lambda cell: cell.engine,
+    ) -> str:
+        found = []
+        for group in self._fair:
+            ranking = rank(filter(chosen, group.ranked), group.timing.warm)
+            if ranking and ranking.has_spread and self._once(ranking.cells):
+                found.append((ranking.cells[0], standing(ranking, name)))
+        return self._say(found, opening=opening)
+
+    def _once(self, cells: Sequence[Cell]) -> bool:
+        """Whether no earlier sentence has compared these cells."""
+        keys = frozenset(cell.key for cell in cells)
+        new = keys not in self._said
+        self._said.add(keys)
+        return new
+
+    def _say(
+        self,
+        found: Iterable[tuple[Cell, Finding]],
+        fields: Sequence[str] = tuple(findings.SCOPES),
+        opening: str = "",
+    ) -> str:
+        found = list(found)
+        self.undecided |= any(finding.kind == "undecided" for _, finding in found)
+        text = findings.sentences(found, self.cells, fields, opening, confidence=self._first)
+        self._first = self._first and not text
+        return text
+
+
+def _role(role: str) -> Callable[[Cell], bool]:
+    return lambda cell: cell.info.role == role
+
+
+def _by_engine(peers: Sequence[ComparisonGroup]) -> list[list[Cell]]:
+    """Each engine's ranked cells, with the fastest engine and its fastest cell first."""
+    cells = sorted((cell for group in peers for cell in group.ranked), key=ratios.seconds)
+    return grouped(cells, lambda cell: cell.engine)
+
+
+def _best_of_each(peers: Sequence[ComparisonGroup]) -> Ranking | None:
+    return rank((cells[0] for cells in _by_engine(peers)), peers[0].timing.warm)
+
+
+def _plain(ranking: Ranking) -> Cell | None:
+    return next(filter(_role("reference"), ranking.cells), None)
+
+
+def _library(comparison: LibraryComparison, engine: str) -> Finding:
+    ranking = rank(comparison.timed, comparison.timing.warm)
+    assert ranking is not None
+    first, second = (numbers.library(cell.library) for cell in ranking.cells)
+    better = numbers.library(comparison.verdict)
+    if not ranking.winner:
+        speed = "they are equally fast" if ranking.verdict == "same" else "the faster is undecided"
+        accuracy = {
+            "undecided": "the test rows do not show whether XGBoost or LightGBM is more accurate",
+            "same": "use XGBoost or LightGBM: they are equally accurate",
+        }.get(better, f"use {better}: it is the more accurate library")
+        claim = f"{accuracy}, and on {engine} {speed}"
+    else:
+        claim = {
+            "undecided": f"neither library is shown to be more accurate, and {first} is faster",
+            "same": f"use {first}: it is as accurate as {second}, and faster",
+            first: f"use {first}: it is more accurate than {second}, and faster",
+            second: f"{second} is more accurate, but {first} is faster",
+        }[better] + f" on {engine},"
+    return replace(standing(ranking), claim=claim)
+
+
+def _gap(comparison: LibraryComparison) -> Finding:
+    ours, theirs = map(numbers.score, comparison.scores)
+    gap = numbers.gap(comparison.gap, comparison.interval)
+    metric = numbers.metric(comparison.workload.metric)
+    return Finding(f"{metric} is {ours} for XGBoost and {theirs} for LightGBM, a gap of {gap}")
+
+
+def _race(comparison: LibraryComparison, precision: float) -> Finding | None:
+    if (race := comparison.race()) is None:
+        return None
+    worse, reached = race
+    (sooner, first), (later, second) = sorted(reached.items(), key=lambda item: item[1].seconds)
+    goal = f"{numbers.library(worse.library)}'s final {numbers.metric(comparison.workload.metric)}"
+    early, late = (f"{numbers.seconds(s.seconds)} (round {s.round})" for s in (first, second))
+    sooner, later = numbers.library(sooner), numbers.library(later)
+    # A lead within the noise of the samples, or within the precision, shows nothing.
+    low, high = comparison.time.interval or (0, 1)
+    if not low or second.seconds / first.seconds <= max(1 + precision, (high / low) ** 0.5):
+        times = f"{sooner} after about {early}, and {later} after {late}"
+        return Finding(f"neither is shown to reach {goal} sooner: {times}")
+    goal = goal.replace(f"{sooner}'s", "its")
+    return Finding(f"{sooner} reaches {goal} sooner: after about {early}, against {late}")
