@@ -23,6 +23,7 @@ def main() -> None:
         for line in requests:
             inbox.put(line)
         # However the harness ends, the system closes its end of the pipe.
+        tree.resume(os.getsid(0))
         server.stop()
         tree.end(os.getsid(0))
         shutil.rmtree(scratch, ignore_errors=True)

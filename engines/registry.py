@@ -30,7 +30,7 @@ class EngineSpec(NamedTuple):
     colour: str | None = None
     marker: str | None = None
     keys: tuple[str, ...] = ()
-    """The settings that it takes, besides `staging` and the prices."""
+    """The settings that it takes, besides `staging`, `pause` and the prices."""
     max_threads: "Callable[[Job], int]" = lambda job: job.cores
     """In any one of its processes."""
     is_remote: "Callable[[Settings], bool]" = lambda settings: False

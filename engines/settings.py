@@ -38,6 +38,8 @@ class Settings(StrictModel):
     """Beam's pipeline options, or the keyword arguments of a user's class."""
     declared_remote: bool = Field(False, alias="remote")
     """Whether a user's class trains on other machines."""
+    pause: bool = True
+    """Whether its processes may be paused, so that its samples alternate with others' in slices."""
     staging: str | None = None
     ship: Literal["all", "code", "none"] = "all"
     """What remote workers are sent. `code` is boostbench, and `all` adds the libraries on Beam."""

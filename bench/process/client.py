@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from boostbench.engines.driver.pool import describe_exit
-from boostbench.process import network_namespace, tree
+from boostbench.engines.libraries import pausing
+from boostbench.process import network_namespace, slices, tree
+from boostbench.process.pauser import Pauser, resume_when_closed
 from boostbench.process.server import PROTOCOL, STOP_SECONDS
 from boostbench.reports.results import Status
 
@@ -24,6 +26,8 @@ MEMORY_INTERVAL = 0.1
 # A reading takes longer the more memory there is, and that time comes out of the cold sample. So
 # the pause grows with it, and reading takes at most this share of one core.
 MEMORY_CPU_SHARE = 0.1
+# How often to look for a dead process, and for a moment to pause one whose slice is over.
+POLL_SECONDS, RETRY_SECONDS = 0.2, 0.004
 
 
 class CellError(Exception):
@@ -66,6 +70,7 @@ class EngineProcess:
         self._scratch = tempfile.mkdtemp(prefix="boostbench-")
         paths = [*map(str, environment.paths), *filter(None, [os.environ.get("PYTHONPATH")])]
         variables = {"TMPDIR": self._scratch, "PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1"}
+        variables[pausing.VARIABLE] = pauses = f"{self._scratch}/pauses"
         if paths:
             variables["PYTHONPATH"] = os.pathsep.join(paths)
         their_requests, requests = os.pipe()
@@ -84,6 +89,8 @@ class EngineProcess:
             # Its own session keeps Ctrl-C from it, and marks every process that it starts.
             start_new_session=True,
         )
+        self.pauser = Pauser(self._process.pid, Path(pauses))
+        resume_when_closed(their_requests, self._process.pid)
         for end in theirs:
             os.close(end)
         self._requests, self._replies = os.fdopen(requests, "w"), os.fdopen(replies)
@@ -94,7 +101,7 @@ class EngineProcess:
 
     def handshake(self, timeout: float) -> float:
         """Wait until the process listens, and return how long that took."""
-        protocol, seconds = self._receive("start", time.perf_counter(), timeout)
+        protocol, seconds = self._receive("start", self.pauser.clock(), timeout)
         if protocol != PROTOCOL:
             raise CellError(
                 "unavailable",
@@ -104,7 +111,7 @@ class EngineProcess:
 
     def call(self, do: str, timeout: float, **arguments: Any) -> Reply:
         line = json.dumps({"do": do, **arguments}) + "\n"
-        began = time.perf_counter()
+        began = self.pauser.clock()
         # If the process is gone, waiting for its reply reports how it ended.
         with contextlib.suppress(BrokenPipeError):
             self._requests.write(line)
@@ -112,14 +119,21 @@ class EngineProcess:
         return self._receive(do, began, timeout)
 
     def _receive(self, do: str, began: float, timeout: float) -> Reply:
+        share = slices.current()
         # A forked child can hold the pipe open, so it may not close when the process dies.
-        while not select.select([self._replies], [], [], 0.2)[0] and self._process.poll() is None:
-            if time.perf_counter() - began > timeout:
+        while not self._replied(share) and self._process.poll() is None:
+            if self.pauser.clock() - began > timeout:
                 raise timeout_error(do)
-        seconds = time.perf_counter() - began
+            if share and share.left <= 0:
+                self.pauser.pause_during(share.hand_over)
+        seconds = self.pauser.clock() - began
         if self._process.poll() is not None or not (line := self._replies.readline()):
             raise CellError("failed", f"The engine process {describe_exit(self._process.wait())}.")
         return Reply.parse(json.loads(line), seconds)
+
+    def _replied(self, share: slices.Slices | None) -> bool:
+        wait = min(max(share.left, RETRY_SECONDS), POLL_SECONDS) if share else POLL_SECONDS
+        return bool(select.select([self._replies], [], [], wait)[0])
 
     def cpu_seconds(self) -> float:
         return tree.cpu_seconds(self._process.pid)
@@ -157,6 +171,7 @@ class EngineProcess:
             self._process.wait()
             self._copier.join(5)
             self._replies.close()
+            self.pauser.close()
             shutil.rmtree(self._scratch, ignore_errors=True)
 
 

@@ -36,7 +36,8 @@ class EngineServer:
         self._last_used = math.inf
         self._needs_stop = False
 
-    def build(self, settings: dict[str, Any], job: dict[str, Any]) -> None:
+    def build(self, settings: dict[str, Any], job: dict[str, Any]) -> dict[str, bool]:
+        """Return what this version can do. The first release returns nothing."""
         # Imported here, so that a broken environment becomes the cell's reason.
         import pyarrow as pa
 
@@ -47,6 +48,7 @@ class EngineServer:
         pa.set_cpu_count(self._job.cores)
         self._engine: Engine = resolve_name(parsed.spec.factory)(parsed)
         self._needs_stop = parsed.needs_stop
+        return {"pause": True}
 
     def provision(self) -> dict[str, str]:
         self._engine.install(self._job)

@@ -16,7 +16,7 @@ from boostbench.engines.job import FitReport, Job
 from boostbench.engines.settings import Settings
 from boostbench.engines.worker import outputs, usage
 from boostbench.engines.worker.staging import Staging, join
-from boostbench.process import isolation
+from boostbench.process import isolation, pauser
 from boostbench.process.client import CellError, EngineProcess, Environment, Reply, append_to_log
 from boostbench.process.in_process import InProcessClient
 from boostbench.reports.results import Sample
@@ -26,7 +26,7 @@ from boostbench.scoring.scorer import Scorer
 # As fast as OpenMP's 300,000 on a quiet machine, and several times faster beside a busy program.
 SPINS = 300
 # Settings that no engine reads, and that an older host would refuse.
-_HARNESS_KEYS = ("remote", "worker_price")
+_HARNESS_KEYS = ("remote", "worker_price", "pause")
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,32 @@ class SampleTimer:
         """Stays False once the engine has needed the network, so that no restart tries again."""
         self.versions: dict[str, str] = {}
         """Those of the engine's environment, once it has started."""
+        self._knows_pauses = True
 
     @property
     def alive(self) -> bool:
         return self._process is not None
+
+    @property
+    def why_not_paused(self) -> str | None:
+        """Why the engine's samples have to run whole, as far as that is known beforehand."""
+        settings = self._settings
+        reasons = {
+            "The suite says `pause = false`.": not settings.pause,
+            "Its workers may be on other machines, which cannot be paused.": settings.remote,
+            "It runs in the caller's process, which cannot be paused.": settings.uses_user_session,
+            "Its staging store would go on working in a pause.": not Staging(
+                settings.staging or "."
+            ).local,
+            "Engines are paused only on Linux.": not pauser.SUPPORTED,
+            "Its version of boostbench cannot be paused.": not self._knows_pauses,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), None)
+
+    @property
+    def pauses(self) -> int:
+        """How often the present process has been paused."""
+        return self._process.pauser.pauses if isinstance(self._process, EngineProcess) else 0
 
     def start(self, job: Job) -> float:
         """Start an engine process for jobs like this one, and return its start-up time."""
@@ -105,9 +127,10 @@ class SampleTimer:
         for key in _HARNESS_KEYS:
             settings.pop(key, None)
         seconds = self._process.handshake(self._timeout)
-        seconds += self._call("build", settings=settings, job=job.model_dump(mode="json")).seconds
+        built = self._call("build", settings=settings, job=job.model_dump(mode="json"))
+        self._knows_pauses = bool(built.result and built.result["pause"])
         self.versions = self._call("provision").result
-        return seconds
+        return seconds + built.seconds
 
     @contextmanager
     def take(self, job: Job, scorer: Scorer, watch: bool = False) -> Iterator[TimedSample]:
@@ -117,11 +140,12 @@ class SampleTimer:
         # The driver's processes say nothing of remote workers, or of a notebook's session.
         process = self._process
         own = process if isinstance(process, EngineProcess) and not self._settings.remote else None
-        before = own.cpu_seconds() if own else 0
+        before, pauses = own.cpu_seconds() if own else 0, self.pauses
         memory: list[int] = []
         with own.watch_memory(memory) if own and watch else nullcontext():
             fit = self._call("fit").seconds
             predict = self._call("predict", spent=fit).seconds
+        sliced = self.pauses > pauses
         cpu = round(own.cpu_seconds() - before, 2) if own else None
         report = FitReport.model_validate(self._call("account").result)
         if isolation.applies(self._settings):
@@ -132,7 +156,9 @@ class SampleTimer:
             fit=fit,
             predict=predict,
             cpu=cpu if own else report.cpu,
-            phases=report.phases,
+            # An engine that times its phases with a clock of its own counts the pauses too.
+            phases={} if sliced and sum(report.phases.values()) > fit else report.phases,
+            sliced=sliced,
         )
         peak = max(memory) if memory else usage.total([r.peak_memory for r in report.ranks])
         prediction = scorer.check(outputs.get_predictions(job))

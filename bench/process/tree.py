@@ -9,13 +9,36 @@ from pathlib import Path
 import psutil
 
 
-def members(session: int) -> list[psutil.Process]:
+def pids(session: int) -> list[int]:
     found = []
     for pid in psutil.pids():
-        with contextlib.suppress(OSError, psutil.Error):
-            if os.getsid(pid) == session and (p := psutil.Process(pid)).status() != "zombie":
-                found.append(p)
+        with contextlib.suppress(OSError):
+            if os.getsid(pid) == session:
+                found.append(pid)
     return found
+
+
+def members(session: int) -> list[psutil.Process]:
+    found = []
+    for pid in pids(session):
+        with contextlib.suppress(psutil.Error):
+            if (process := psutil.Process(pid)).status() != "zombie":
+                found.append(process)
+    return found
+
+
+def groups(session: int) -> set[int]:
+    found = set()
+    for pid in pids(session):
+        with contextlib.suppress(OSError):
+            found.add(os.getpgid(pid))
+    return found
+
+
+def resume(session: int) -> None:
+    for group in groups(session):
+        with contextlib.suppress(OSError):
+            os.killpg(group, signal.SIGCONT)
 
 
 def end(session: int) -> None:

@@ -46,10 +46,11 @@ def xgboost_on_loopback() -> Iterator[None]:
     from pyspark import cloudpickle
     from xgboost.spark import core, utils
 
-    from boostbench.engines.libraries import loopback
+    from boostbench.engines.libraries import loopback, pausing
 
     # The stock recipe's workers need not have boostbench.
     cloudpickle.register_pickle_by_value(loopback)
+    cloudpickle.register_pickle_by_value(pausing)
     communicator, tracker = vars(core)["CommunicatorContext"], vars(utils)["RabitTracker"]
 
     # A local function, so that it is pickled by value with the wrapper's training function.

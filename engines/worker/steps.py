@@ -17,7 +17,7 @@ import pyarrow as pa
 from boostbench.datasets.prepared.reader import PartReader, Rows, shard
 from boostbench.datasets.prepared.schema import PartName
 from boostbench.engines.job import Job, ModelSpec, RankReport
-from boostbench.engines.libraries import GlobalStats, Model, Network, library
+from boostbench.engines.libraries import GlobalStats, Model, Network, library, pausing
 from boostbench.engines.worker import outputs, rendezvous, usage
 from boostbench.engines.worker.staging import Staging
 
@@ -37,9 +37,9 @@ class WorkerStats:
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        began = time.perf_counter()
+        began = pausing.clock()
         yield
-        self.phases[name] += time.perf_counter() - began
+        self.phases[name] += pausing.clock() - began
 
 
 WorkerStep = Callable[[Job, int, WorkerStats], None]

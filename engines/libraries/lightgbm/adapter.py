@@ -5,7 +5,7 @@ import random
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from boostbench.datasets.prepared.reader import Matrix, Rows, query_bounds
 from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import TrainParams
-from boostbench.engines.libraries import GlobalStats, Network
+from boostbench.engines.libraries import GlobalStats, Network, loopback, pausing
 from boostbench.engines.libraries.lightgbm.params import Schema
 from boostbench.engines.libraries.staged_predict import LINKS, staged_predict
 
@@ -100,14 +100,16 @@ class Trainer:
     def boost(self, network: Network | None) -> Model:
         params = self._params if network is None else self._params | self._join(network)
         patience = self._recipe.early_stopping if self._valid else None
-        booster = lgb.train(
-            params,
-            self._train,
-            self._recipe.rounds,
-            valid_sets=self._valid,
-            callbacks=[lgb.early_stopping(patience, True, verbose=False)] if patience else [],
-            keep_training_booster=True,
-        )
+        stopping = [lgb.early_stopping(patience, True, verbose=False)] if patience else []
+        with _connecting(network) as connected:
+            booster = lgb.train(
+                params,
+                self._train,
+                self._recipe.rounds,
+                valid_sets=self._valid,
+                callbacks=[*connected, *stopping],
+                keep_training_booster=True,
+            )
         # Given a machine list that it cannot use, LightGBM trains alone without a warning.
         world = len(network.addresses) if network else 1
         if network and f"[num_machines: {world}]" not in booster.model_to_string(1):
@@ -144,6 +146,26 @@ class Trainer:
             "local_listen_port": int(network.addresses[network.rank].rpartition(":")[2]),
             "time_out": math.ceil(network.deadline / 60),
         }
+
+
+@contextmanager
+def _connecting(network: Network | None) -> Iterator[list[Any]]:
+    """Forbid pauses until the ranks have connected. Yield the callbacks that then allow them."""
+    if network is None or not network.loopback or not pausing.possible():
+        yield []
+        return
+    ports = {int(address.rpartition(":")[2]) for address in network.addresses}
+    with ExitStack() as stack:
+        stack.enter_context(pausing.forbidden())
+
+        def connected(progress: lgb.callback.CallbackEnv) -> None:
+            if progress.iteration == 0:
+                # The engine itself notices a rank that dies on this machine.
+                loopback.clear_timeouts(ports)
+                stack.close()
+
+        connected.before_iteration = True  # type: ignore[attr-defined]
+        yield [connected]
 
 
 def _start_score(params: dict[str, Any], data: Prepared, totals: list[float]) -> float | None:
