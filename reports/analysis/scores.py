@@ -7,6 +7,7 @@ from statistics import fmean
 from scipy.special import stdtrit
 
 from boostbench.reports.analysis.ratios import CONFIDENCE
+from boostbench.reports.results import JACKKNIFE_BLOCKS, Cell, ModelScore
 
 
 def jackknife_error(replicates: Sequence[float]) -> float:
@@ -18,5 +19,16 @@ def margin(replicates: Sequence[float], intervals: int = 1) -> float | None:
     """Half the width of Student's interval, as one of that many that must all hold."""
     if len(replicates) < 2:
         return None
-    level = (1 - CONFIDENCE) / intervals
-    return float(stdtrit(len(replicates) - 1, 1 - level / 2)) * jackknife_error(replicates)
+    return _student(len(replicates), intervals) * jackknife_error(replicates)
+
+
+def score_margin(of: Cell | ModelScore, metric: str) -> float | None:
+    """Half the width of one score's interval. A group may have only its standard error."""
+    if isinstance(of, ModelScore) and metric in of.errors:
+        error = of.errors[metric]
+        return error and _student(min(of.rows.test, JACKKNIFE_BLOCKS)) * error
+    return margin(of.jackknife.get(metric, []))
+
+
+def _student(blocks: int, intervals: int = 1) -> float:
+    return float(stdtrit(blocks - 1, 1 - (1 - CONFIDENCE) / intervals / 2))

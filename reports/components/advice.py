@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from boostbench.reports.analysis import libraries, ratios
-from boostbench.reports.analysis.libraries import LibraryComparison
+from boostbench.reports.analysis import libraries, ratios, scaling
 from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, grouped, rank, rankable
-from boostbench.reports.components import findings
+from boostbench.reports.components import findings, library_findings
 from boostbench.reports.components.findings import Finding, standing
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, CellKey, Results
@@ -79,17 +79,26 @@ class Advice:
             return Finding(claim, "lead", [gain for _, gain in wins])
         # A user's engine need not distribute anything.
         distributed = any(cell.info.role != "custom" for cell in others)
-        advice = f"use one machine ({plain.engine})" if distributed else f"use {plain.engine}"
+        advice = f"use {plain.engine}: "
+        if distributed:
+            advice = f"use one machine ({plain.engine}): {self._size()}"
         if weaker and self._unbeaten(ranking):
             none = "no engine" if all(map(rankable, self.cells)) else "no ranked engine"
             limit = numbers.at_most(1 + self._results.precision)
-            claim = f"{advice}: {none} is more than {limit} faster than the plain library"
+            claim = f"{advice}{none} is more than {limit} faster than the plain library"
             return Finding(claim, "bound", [ranking.compare(others[0], plain)])
         self._once([plain, others[0]])
         found = standing(ranking, name)
         if ranking.winner is plain:
-            return replace(found, claim=f"{advice}: {found.claim}")
+            return replace(found, claim=f"{advice}{found.claim}")
         return found
+
+    def _size(self) -> str:
+        """With several sizes of a workload, a sentence names those that it holds for by itself."""
+        if len({c.workload_key for c in self.cells}) > len({c.workload for c in self.cells}):
+            return ""
+        rows = {scaling.rows(cell) for cell in self.cells} - {0}
+        return f"at {rows.pop():,} rows " if len(rows) == 1 else "at this size "
 
     def workers(self) -> str:
         """The worker counts of the engine to use, or else of the fastest."""
@@ -109,16 +118,18 @@ class Advice:
     def library(self) -> str:
         engines = {comparison.timed.xgboost.engine for comparison in self._libraries}
         engine = engines.pop() if len(engines) == 1 else "the fastest engine"
-        return self._say(
-            ((c.timed.xgboost, _library(c, engine)) for c in self._libraries), WORKLOAD
-        )
+        return self._of_libraries(partial(library_findings.choice, engine=engine))
 
     def gaps(self) -> str:
-        return self._say(((c.timed.xgboost, _gap(c)) for c in self._libraries), WORKLOAD)
+        return self._of_libraries(library_findings.gap)
 
     def time_to_score(self) -> str:
-        races = ((c.timed.xgboost, _race(c, self._results.precision)) for c in self._libraries)
-        return self._say(((cell, race) for cell, race in races if race), WORKLOAD)
+        precision = self._results.precision
+        return self._of_libraries(partial(library_findings.time_to_score, precision=precision))
+
+    def _of_libraries(self, find: Callable[[libraries.LibraryComparison], Finding | None]) -> str:
+        found = ((comparison.timed.xgboost, find(comparison)) for comparison in self._libraries)
+        return self._say(((cell, finding) for cell, finding in found if finding), WORKLOAD)
 
     def fast_paths(self) -> str:
         gains = {gain.verdict for group in self._groups for _, gain in group.speedups}
@@ -229,49 +240,3 @@ def _best_of_each(peers: Sequence[ComparisonGroup]) -> Ranking | None:
 
 def _plain(ranking: Ranking) -> Cell | None:
     return next(filter(_role("reference"), ranking.cells), None)
-
-
-def _library(comparison: LibraryComparison, engine: str) -> Finding:
-    ranking = rank(comparison.timed, comparison.timing.warm)
-    assert ranking is not None
-    first, second = (numbers.library(cell.library) for cell in ranking.cells)
-    better = numbers.library(comparison.verdict)
-    if not ranking.winner:
-        speed = "they are equally fast" if ranking.verdict == "same" else "the faster is undecided"
-        accuracy = {
-            "undecided": "the test rows do not show whether XGBoost or LightGBM is more accurate",
-            "same": "use XGBoost or LightGBM: they are equally accurate",
-        }.get(better, f"use {better}: it is the more accurate library")
-        claim = f"{accuracy}, and on {engine} {speed}"
-    else:
-        claim = {
-            "undecided": f"neither library is shown to be more accurate, and {first} is faster",
-            "same": f"use {first}: it is as accurate as {second}, and faster",
-            first: f"use {first}: it is more accurate than {second}, and faster",
-            second: f"{second} is more accurate, but {first} is faster",
-        }[better] + f" on {engine},"
-    return replace(standing(ranking), claim=claim)
-
-
-def _gap(comparison: LibraryComparison) -> Finding:
-    ours, theirs = map(numbers.score, comparison.scores)
-    gap = numbers.gap(comparison.gap, comparison.interval)
-    metric = numbers.metric(comparison.workload.metric)
-    return Finding(f"{metric} is {ours} for XGBoost and {theirs} for LightGBM, a gap of {gap}")
-
-
-def _race(comparison: LibraryComparison, precision: float) -> Finding | None:
-    if (race := comparison.race()) is None:
-        return None
-    worse, reached = race
-    (sooner, first), (later, second) = sorted(reached.items(), key=lambda item: item[1].seconds)
-    goal = f"{numbers.library(worse.library)}'s final {numbers.metric(comparison.workload.metric)}"
-    early, late = (f"{numbers.seconds(s.seconds)} (round {s.round})" for s in (first, second))
-    sooner, later = numbers.library(sooner), numbers.library(later)
-    # A lead within the noise of the samples, or within the precision, shows nothing.
-    low, high = comparison.time.interval or (0, 1)
-    if not low or second.seconds / first.seconds <= max(1 + precision, (high / low) ** 0.5):
-        times = f"{sooner} after about {early}, and {later} after {late}"
-        return Finding(f"neither is shown to reach {goal} sooner: {times}")
-    goal = goal.replace(f"{sooner}'s", "its")
-    return Finding(f"{sooner} reaches {goal} sooner: after about {early}, against {late}")

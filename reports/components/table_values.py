@@ -42,7 +42,7 @@ def verdict(of: ratios.Ratio | None) -> Value:
 
 def plain_score(of: Cell | ModelScore, metric: str) -> Value:
     """A score, with half the width of its interval if that is known."""
-    margin = scores.margin(of.jackknife.get(metric, []))
+    margin = scores.score_margin(of, metric)
     return numbers.value(scored(of.metrics, metric), lambda n: numbers.score_with_margin(n, margin))
 
 

@@ -31,25 +31,34 @@ def section(run: RunCells) -> list[Block]:
     return [
         Heading("XGBoost against LightGBM"),
         muted(GAP),
-        *table(map(_row, comparisons)),
+        *table(map(_scores, comparisons)),
+        *table(map(_times, comparisons)),
         *([muted(CURVES)] if raced else []),
         *map(_curves, raced[:MOST_WORKLOADS]),
         *omitted_note(MOST_WORKLOADS, len(raced), "workloads and sizes"),
     ]
 
 
-def _row(comparison: LibraryComparison) -> Row:
-    metric, timed = comparison.workload.metric, comparison.timed.xgboost
+def _scores(comparison: LibraryComparison) -> Row:
+    metric = comparison.workload.metric
     return {
-        "workload": workload_title(timed),
+        "workload": workload_title(comparison.scored.xgboost),
         "metric": numbers.metric(metric),
         **{numbers.library(c.library): table_values.score(c, metric) for c in comparison.scored},
         "gap": Value(numbers.gap(comparison.gap, comparison.interval), comparison.gap),
         "the same within": numbers.digits(comparison.negligible, 2),
         "more accurate": numbers.library(comparison.verdict),
-        "XGBoost's time over LightGBM's": table_values.ratio(comparison.time),
-        "XGBoost is": table_values.verdict(comparison.time),
-        "timed on": f"{timed.engine}, {numbers.count(timed.workers, 'worker')}",
+    }
+
+
+def _times(comparison: LibraryComparison) -> Row:
+    cell = comparison.timed.xgboost
+    return {
+        "workload": workload_title(cell),
+        "timed on": f"{cell.engine}, {numbers.count(cell.workers, 'worker')}",
+        **{numbers.library(c.library): table_values.time(c) for c in comparison.timed},
+        "XGBoost vs LightGBM": table_values.ratio(comparison.time),
+        "verdict": table_values.verdict(comparison.time),
     }
 
 

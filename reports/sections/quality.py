@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.analysis.ranking import cell_title, grouped, scored
+from boostbench.reports.analysis.scores import score_margin
 from boostbench.reports.components import charts, conclusions, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
@@ -54,6 +55,8 @@ def _against_time(run: RunCells, workload: WorkloadCells) -> Figure | None:
             style = run.styles[cell.engine]
             fill = style.colour if cell.library == libraries[0] else "none"
             axes.plot(ratios.seconds(cell), score, style.marker, color=style.colour, mfc=fill, ms=7)
+            margin = margins[cell.key]
+            axes.vlines(ratios.seconds(cell), score - margin, score + margin, style.colour, lw=0.6)
             if cell.verdict == "different":
                 charts.note(axes, ratios.seconds(cell), score, " different")
             key[label(cell.engine, 20)] = charts.mark(style.marker, style.colour)
@@ -64,7 +67,7 @@ def _against_time(run: RunCells, workload: WorkloadCells) -> Figure | None:
         better = "higher" if workload.record.higher_is_better else "lower"
         axes.set_ylabel(f"{label(name)} ({better} is better)")
         # At least 2% of the score, so that a gap in the fourth digit looks as small as it is.
-        room = max(0.2 * (high - low), 0.01 * abs(high)) or 0.01
+        room = max(0.2 * (high - low), 0.01 * abs(high), 1.2 * max(margins.values())) or 0.01
         slowest = max(ratios.seconds(cell) for cell, _ in points)
         axes.set(xlim=(0, 1.15 * slowest), ylim=(low - room, high + room))
         charts.legend(axes, key)
@@ -74,6 +77,7 @@ def _against_time(run: RunCells, workload: WorkloadCells) -> Figure | None:
     points = [(cell, score) for cell, score in scores if score is not None]
     if len(points) < 2:
         return None
+    margins = {cell.key: score_margin(cell, metric) or 0 for cell, _ in points}
     libraries = list(dict.fromkeys(cell.library for cell, _ in points))
     low, high = min(score for _, score in points), max(score for _, score in points)
     alt = f"A point for each cell. {name} runs from {numbers.score(low)} to {numbers.score(high)}."

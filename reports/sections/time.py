@@ -31,6 +31,7 @@ REPEATS = {
     "warm": "The first is cold. The later ones are warm",
     "cold": "The first is listed apart. The later ones are cold as well",
 }
+FROM_COLD = "The time from cold is start-up plus the first sample: what a job that runs once takes."
 STEPS = {
     "read": "reading",
     "meet": "waiting",
@@ -57,6 +58,7 @@ def section(run: RunCells) -> list[Block]:
     timed = [cell for cell in run.cells if ratios.timed(cell)]
     if not timed:
         return []
+    started = list(filter(ratios.starts, timed))
     rest = [workload for workload in run.timed if workload not in run.plotted]
     others = [_samples(run, workload) for workload in rest[:FOLDED_FIGURES]]
     leads = [sentence for group in run.groups for sentence in _binning_shares(group)]
@@ -67,12 +69,14 @@ def section(run: RunCells) -> list[Block]:
             "and are given as mean ± standard deviation, with outliers clipped for the mean. A "
             "ratio above 1 is slower."
         ),
-        muted(_method(run, timed)),
+        *map(muted, _method(run, timed)),
         *filter(None, (kind(run, w) for w in run.plotted for kind in (_samples, _from_cold))),
         *([Details(f"Figures for {len(others)} more", others)] if others else []),
         *omitted_note(len(run.plotted) + len(others), len(run.timed), "workloads and sizes"),
         *run.table(run.cells, lambda cell: _times(run, cell)),
         *_caveats(run),
+        *([muted(FROM_COLD)] if started else []),
+        *run.table(started, lambda cell: _cold_times(run, cell)),
         Heading("Where the time goes", level=3),
         muted(
             "Mean seconds of a sample, on the worker that took longest. Scheduling is the part of "
@@ -86,7 +90,7 @@ def section(run: RunCells) -> list[Block]:
     ]
 
 
-def _method(run: RunCells, timed: Sequence[Cell]) -> str:
+def _method(run: RunCells, timed: Sequence[Cell]) -> list[str]:
     sentences = []
     if any(sample.sliced for cell in timed for sample in cell.samples):
         sentences.append(
@@ -100,26 +104,33 @@ def _method(run: RunCells, timed: Sequence[Cell]) -> str:
         )
     if any(cell.warm_ups for cell in timed):
         sentences.append("Warm-ups are samples left out while a cell was still speeding up.")
-    sentences.append(
-        "The time from cold is that of start-up and the first sample, over all of a cell's starts."
-    )
-    return " ".join(sentences)
+    return [" ".join(sentences)] if sentences else []
 
 
 def _times(run: RunCells, cell: Cell) -> Row:
-    group, against = run.group_of(cell), f"vs {run.results.reference}"
-    warm, cold = (group.against_reference(cell, cold=cold) for cold in (False, True))
     return {
         run.sample_mode: table_values.time(cell),
-        against: table_values.ratio(warm),
-        "verdict": table_values.verdict(warm),
+        **_against_reference(run, cell, cold=False),
         "samples": numbers.value(len(cell.samples) or None),
         "warm-ups": numbers.value(len(cell.warm_ups) or None),
+        "model": table_values.model(run.group_of(cell), cell),
+    }
+
+
+def _cold_times(run: RunCells, cell: Cell) -> Row:
+    return {
         "from cold": numbers.value(ratios.from_cold(cell), numbers.seconds),
-        f"from cold {against}": table_values.ratio(cold),
-        "verdict from cold": table_values.verdict(cold),
-        "starts": numbers.value(len(ratios.starts(cell)) or None),
-        "model": table_values.model(group, cell),
+        **_against_reference(run, cell, cold=True),
+        "start-up": numbers.value(_start_up(cell), numbers.seconds),
+        "starts": numbers.value(len(ratios.starts(cell))),
+    }
+
+
+def _against_reference(run: RunCells, cell: Cell, *, cold: bool) -> Row:
+    ratio = run.group_of(cell).against_reference(cell, cold=cold)
+    return {
+        f"vs {run.results.reference}": table_values.ratio(ratio),
+        "verdict": table_values.verdict(ratio),
     }
 
 

@@ -9,8 +9,6 @@ from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.render.document import Figure
 from boostbench.reports.results import BEST_POINT, Curves
 from boostbench.reports.sections import libraries as section
-from boostbench.scoring import jackknife
-from boostbench.scoring.metrics import RMSE
 from tests.reports.made_up import LIBRARIES, cell, replicates, results
 
 
@@ -49,15 +47,15 @@ def test_swapping_the_scores_swaps_the_verdict(a, b, error, metric):
 
 
 def test_equal_libraries_get_a_winner_in_one_run_of_20_whatever_its_workloads():
-    random, label, wrong = np.random.default_rng(0), np.zeros(200), 0
+    random, wrong = np.random.default_rng(0), 0
     for _ in range(200):
         cells = []
         for workload in "abc":
             shared = random.normal(size=200)
             for name in LIBRARIES:
-                guess = shared + random.normal(0, 0.3, 200)
-                scores = {"rmse": jackknife.replicates(RMSE, label, guess, None)}
-                metrics = {"rmse": RMSE(label, guess)}
+                blocks = np.square(shared + random.normal(0, 0.3, 200)).reshape(20, 10).mean(1)
+                scores = {"rmse": list(np.sqrt((blocks.sum() - blocks) / 19))}
+                metrics = {"rmse": np.sqrt(blocks.mean())}
                 cells.append(
                     cell(library=name, workload=workload, metrics=metrics, jackknife=scores)
                 )

@@ -15,6 +15,7 @@ from boostbench.reports.results import Curves, EngineInfo, Hardware, Rank, RowCo
 from boostbench.reports.sections import overview
 from tests.reports.made_up import ENGINES, cell, failed, replicates, results, suite
 
+ONE_MACHINE = "Use one machine (local): at 327,346 rows"
 TWO_CORES = Hardware(cpu="Made-up CPU", cores=2, memory=8 * 10**9, system="Linux")
 
 
@@ -59,8 +60,8 @@ def measured(made):
 
 def test_the_answer_says_what_to_run_and_how_sure_that_is():
     assert sentences(*timed({"local": 2, "beam": 2.28, "spark": 2.32})) == [
-        "Use one machine (local): the plain library is faster than beam and spark, and leads by "
-        "14% (12% to 16%, with 95% confidence).",
+        "Use one machine (local): at 327,346 rows the plain library is faster than beam and spark, "
+        "and leads by 14% (12% to 16%, with 95% confidence).",
         "If you must distribute, beam and spark are equally fast, within 4%.",
         "The models are the same: predictions are identical on local, beam and spark.",
         "From a cold start, local is faster than beam and spark, and leads by 2.01× (1.98× to "
@@ -76,8 +77,8 @@ def test_the_answer_says_what_to_run_and_how_sure_that_is():
         ({"local": 6, "spark": 3}, 1.02, "Use spark: it is faster than the plain library, by 2.00"),
         ({"local": 6, "spark": 3, "beam": 3}, 1.02, "Use beam or spark: each is faster than the"),
         ({"local": 6, "spark": 3, "beam": 4}, 1.02, "Use spark: it is faster than the plain"),
-        ({"local": 3, "spark": 2.97}, 1.02, "Use one machine (local): no engine is more than 5%"),
-        ({"local": 3, "spark": 3.2}, 1.1, "Use one machine (local): no engine is more than 5%"),
+        ({"local": 3, "spark": 2.97}, 1.02, f"{ONE_MACHINE} no engine is more than 5% faster"),
+        ({"local": 3, "spark": 3.2}, 1.1, f"{ONE_MACHINE} no engine is more than 5% faster"),
         ({"local": 3, "dask": 6}, 1.02, "Use local: the plain library is faster than dask, by 2"),
         ({"beam": 3, "spark": 6}, 1.02, "Use beam: it is faster than spark, by 2.00×"),
         ({"beam": 3, "spark": 3}, 1.02, "Use beam or spark: beam and spark are equally fast"),
@@ -99,7 +100,7 @@ def test_the_first_sentence(seconds, width, expected):
 
 def test_a_fast_but_different_model_does_not_win():
     text = summary(*timed({"local": 3, "spark": 4}), cell("beam", about(1), verdict="different"))
-    assert text.startswith("Use one machine (local): the plain library is faster than spark, by")
+    assert text.startswith(f"{ONE_MACHINE} the plain library is faster than spark, by")
     assert "a different one is not ranked. Against local, XGBoost's is different on beam," in text
     assert text.count("beam") == 1
 
@@ -119,7 +120,7 @@ def test_every_cell_failed():
 @pytest.mark.parametrize("status", ["failed", "timeout", "pending"])
 def test_nothing_is_claimed_of_a_cell_that_did_not_finish(status):
     text = summary(*timed({"local": 3, "spark": 3}), cell("beam", about(1), status=status))
-    assert text.startswith("Use one machine (local): no ranked engine is more than 5% faster")
+    assert text.startswith(f"{ONE_MACHINE} no ranked engine is more than 5% faster")
     assert ("The run is unfinished" in text) == (status == "pending")
 
 
@@ -190,7 +191,7 @@ def test_a_finding_on_one_library_is_not_told_of_both():
 def test_each_engine_counts_with_its_best_worker_count():
     cells = [*timed({"local": 2, "spark": 3}), *timed({"local": 9, "spark": 4}, workers=4)]
     said = sentences(*cells, hardware=TWO_CORES)
-    assert said[0].startswith("Use one machine (local): the plain library is faster than spark")
+    assert said[0].startswith(f"{ONE_MACHINE} the plain library is faster than spark")
     assert said[1].startswith("local on 2 workers is faster than local on 4 workers, by 4.50×")
     assert "With 4 workers, workers outnumbered the machine's 2 cores" in " ".join(said)
 
@@ -240,15 +241,15 @@ def library(name, seconds, auc, error=0.0, **fields):
         (2, 0.82, 0.0005, "Use LightGBM: it is more accurate than XGBoost, and faster on local"),
         (2, 0.78, 0.0005, "XGBoost is more accurate, but LightGBM is faster on local, by 2.00×"),
         (2, 0.801, 0.01, "Neither library is shown to be more accurate, and LightGBM is faster"),
-        (4, 0.801, 0.0005, "Use XGBoost or LightGBM: they are equally accurate, and on local they"),
-        (4, 0.78, 0.0005, "Use XGBoost: it is the more accurate library, and on local they are"),
+        (4, 0.801, 0.0005, "Use XGBoost or LightGBM: they are equally accurate, and they are"),
+        (4, 0.78, 0.0005, "Use XGBoost: it is the more accurate library, and they are equally"),
         (4, 0.801, 0.01, "The test rows do not show whether XGBoost or LightGBM is more accurate"),
     ],
 )
 def test_two_libraries_on_one_engine(seconds, auc, error, expected):
     said = sentences(library("xgboost", 4, 0.8), library("lightgbm", seconds, auc, error))
     assert said[0].startswith(expected)
-    assert said[1].startswith(f"AUC is 0.8000 for XGBoost and {auc:.4f} for LightGBM, a gap of")
+    assert said[1].startswith(f"AUC is 0.8000 ± 0.0000 for XGBoost and {auc:.4f} ± ")
 
 
 @pytest.mark.parametrize(
