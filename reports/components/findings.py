@@ -10,6 +10,8 @@ from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, CellKey
 
 MOST_SENTENCES = 4
+# A bound on a difference that is wider than this factor tells the reader nothing.
+WIDEST_BOUND = 2
 # How a sentence names the comparisons that it holds for, by field of `CellKey`.
 SCOPES: dict[str, Callable[[list[Any]], str]] = {
     "workload": lambda names: f"on {numbers.listing(names, 4)}",
@@ -57,8 +59,8 @@ def sentences(
     A finding comes with a cell of its comparison, and `fields` tell comparisons apart.
     """
     claims = grouped(found, lambda entry: entry[1].claim)
-    weightiest = sorted(claims, key=lambda alike: (alike[0][1].kind == "undecided", -len(alike)))
-    omitted = weightiest[MOST_SENTENCES:]
+    claims.sort(key=lambda alike: alike[0][1].kind == "undecided")
+    omitted = sorted(claims, key=len, reverse=True)[MOST_SENTENCES:]
     said: list[str] = []
     for alike in (alike for alike in claims if alike not in omitted):
         scope = _scope([cell.key for cell, _ in alike], [cell.key for cell in every], fields)
@@ -112,9 +114,12 @@ def amount(alike: Sequence[Finding], confidence: bool = False) -> str:
     if kind == "bound":
         nearest = numbers.span([ratio.value for ratio in ratios])
         return f"{sure and f' ({sure})'}, and the best of them takes {nearest} as long"
-    most = numbers.at_most(max(max(1 / low, high) for low, high in intervals))
+    widest = max(max(1 / low, high) for low, high in intervals)
+    most = numbers.at_most(widest)
     if kind == "same":
         return f", within {most}{sure and f' ({sure})'}"
     waits = [ratio.seconds_to_decide for ratio in ratios if ratio.seconds_to_decide is not None]
     wait = f", and about {numbers.duration(max(waits))} more would decide" if waits else ""
+    if widest > WIDEST_BOUND:
+        return f": the samples are too few or too noisy{wait}"
     return f": they differ by at most {most}{wait}"

@@ -98,6 +98,13 @@ def test_the_first_sentence(seconds, width, expected):
     )
 
 
+def test_a_decision_comes_before_what_is_undecided():
+    cells = [*timed({"beam": 3, "spark": 3}), *timed({"beam": 1, "spark": 9}, workload="b")]
+    decided, undecided = sentences(*cells, width=3)[0].split("). ")
+    assert decided.startswith("On b, use beam")
+    assert "faster: the samples are too few or too noisy, and about 3 minutes" in undecided
+
+
 def test_a_fast_but_different_model_does_not_win():
     text = summary(*timed({"local": 3, "spark": 4}), cell("beam", about(1), verdict="different"))
     assert text.startswith(f"{ONE_MACHINE} the plain library is faster than spark, by")
