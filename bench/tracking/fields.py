@@ -85,7 +85,7 @@ def cell_params(results: Results, cell: Cell) -> dict[str, str]:
     own = cell.model_dump(include=named) | {"models": len(cell.models) or None}
     # A library's parameter keeps its name, unless one of ours has it.
     given = {f"{cell.library}.{k}" if k in own else k: v for k, v in cell.params.items()}
-    described = {"task", "target", "fingerprint", "features", "categorical", "classes"}
+    described = {"task", "target", "fingerprint", "features", "categorical", "classes", "leaks"}
     data = (w for w in results.workloads if (w.name, w.size) == cell.workload_key)
     about = {"data": next((workload.model_dump(include=described) for workload in data), None)}
     return flatten(given | own, CELL_FILE) | flatten(about, f"the parent run's {FILE}")
@@ -94,6 +94,7 @@ def cell_params(results: Results, cell: Cell) -> dict[str, str]:
 def cell_metrics(cell: Cell) -> list[tuple[str, int, float]]:
     """Return key, step and value. Samples and boosting rounds are steps, counted from 0."""
     single = {**cell.metrics, "startup": cell.startup, "peak_memory": cell.peak_memory}
+    single |= {f"std_{name}": value for name, value in cell.spread.items()}
     if cell.parity:
         single["max_abs_diff"] = cell.parity.max_abs_diff
     if cell.cold:
@@ -106,7 +107,8 @@ def cell_metrics(cell: Cell) -> list[tuple[str, int, float]]:
         series |= {f"train_{curves.metric}": curves.train, f"test_{curves.metric}": curves.test}
     series |= {name: [value] for name, value in single.items()}
     return [
-        (key(name), step, value)
+        # MLflow refuses "@", and has its own ndcg_at_10.
+        (key(name.replace("@", "_at_")), step, value)
         for name, values in series.items()
         for step, value in enumerate(values)
         if value is not None and math.isfinite(value)

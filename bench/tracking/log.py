@@ -10,6 +10,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 
 from boostbench.reports.results import FILE, Cell, Results
 from boostbench.tracking import TrackingError, fields, history_tags, model
+from boostbench.tracking.inputs import dataset_inputs
 from boostbench.tracking.store import Store, connect
 
 ARTIFACTS = [FILE, "report.html", "report.md", "results.csv"]
@@ -56,6 +57,7 @@ def _log(store: Store, results: Results) -> None:
     results.save()
 
     _write(store, parent, fields.suite_params(results), [], history_tags.as_tags(results))
+    store.client.log_inputs(run_id, dataset_inputs(results, results.workloads))
     for file in filter(Path.exists, map(results.folder.joinpath, ARTIFACTS)):
         store.client.log_artifact(run_id, str(file))
     if (results.folder / FIGURES).is_dir():
@@ -71,6 +73,8 @@ def _log_cell(store: Store, results: Results, cell: Cell, run: Run | None) -> st
         run = _create(store, results, cell.name, tags)
     if run.info.status == "RUNNING":  # new, or left half logged
         _write(store, run, fields.cell_params(results, cell), fields.cell_metrics(cell), {})
+        data = [w for w in results.workloads if (w.name, w.size) == cell.workload_key]
+        store.client.log_inputs(run.info.run_id, dataset_inputs(results, data))
         with tempfile.TemporaryDirectory() as folder:
             record = cell.model_dump_json(indent=1, exclude={"mlflow_run_id"})
             Path(folder, fields.CELL_FILE).write_text(record, encoding="utf-8")

@@ -18,10 +18,10 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType, Array, DataType
 
-from boostbench.datasets import encoding
+from boostbench.datasets import encoding, vectors
 from boostbench.engines import libraries
 from boostbench.reports.results import Cell, Results
-from boostbench.tracking import fields, predictor
+from boostbench.tracking import example, fields, predictor
 
 FOLDER = "model"
 
@@ -39,12 +39,15 @@ def save(results: Results, cell: Cell, run_id: str, artifacts: Path) -> None:
         return
     folder, width = artifacts / FOLDER, len(workload.classes) if len(workload.classes) > 2 else 1
     _write_data(folder / "data", file, results.folder / workload.encoding, width)
-    columns = encoding.Encoding.load(results.folder / workload.encoding).columns
+    inputs = encoding.Encoding.load(results.folder / workload.encoding)
+    columns, points = example.raw_columns(inputs), predictor.points(file)
     metadata = {"task": workload.task, "classes": workload.classes, "columns": columns}
     if cell.point is not None:
         metadata["best"] = cell.point
-    signature = _signature(list(columns), list(predictor.points(file)), width)
+    signature = _signature(list(columns), list(points), width)
     model = Model(artifact_path=FOLDER, run_id=run_id, signature=signature, metadata=metadata)
+    first_group = next(group for groups in points.values() for group in groups)
+    model.saved_input_example_info = example.save(inputs, first_group, folder)
     spark_packages = ["pyspark", *libraries.LIBRARIES[cell.library].spark_ml_packages]
     packages = ["mlflow", "numpy", "pandas", "pyarrow", cell.library]
     environment = _write_environment(
@@ -79,6 +82,7 @@ def _write_code(folder: Path, library: str) -> str:
     sources = {
         "__init__.py": "",
         "encoding.py": Path(encoding.__file__).read_text(encoding="utf-8"),
+        "vectors.py": Path(vectors.__file__).read_text(encoding="utf-8"),
         "predictor.py": Path(predictor.__file__).read_text(encoding="utf-8"),
         "standalone.py": (files(libraries) / library / "standalone.py").read_text("utf-8"),
     }

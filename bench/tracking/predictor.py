@@ -45,23 +45,43 @@ class Predictor:
 
     def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
         """Return an array as in the cell's predictions, or for a grid a column for each point."""
-        features = self.encoding.features(frame)
+        frame = self._with_elements(frame) if self.encoding.vectors else frame
+        inputs = self.encoding.features(frame), self.encoding.offsets(frame)
         rows = defaultdict(list)
         for row, group in enumerate(self.encoding.groups(frame) or [None] * len(frame)):
             rows[group].append(row)
-        columns = {p: self._predict(features, rows, names) for p, names in self.points.items()}
+        columns = {p: self._predict(*inputs, rows, names) for p, names in self.points.items()}
         if None in columns:
             return columns[None]
         return pd.DataFrame({p: column.tolist() for p, column in columns.items()}, frame.index)
 
+    def _with_elements(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Add a column for each element of the Spark ML vectors."""
+        vectors, tables = import_module(".vectors", __package__), [frame]
+        for name, size in self.encoding.vectors.items():
+            if name not in frame:  # all its elements were left out
+                continue
+            matrix = vectors.elements(vectors.from_objects(frame[name]), name, size)
+            tables.append(pd.DataFrame(matrix.T, frame.index, vectors.element_names(name, size)))
+        return pd.concat(tables, axis=1)
+
     def _predict(
-        self, features: Array, rows: dict[str | None, list[int]], names: dict[str | None, str]
+        self,
+        features: Array,
+        offsets: Array | None,
+        rows: dict[str | None, list[int]],
+        names: dict[str | None, str],
     ) -> Array:
+        if self.encoding.folds:
+            each = (self.booster(name)(features, offsets) for name in names.values())
+            return sum(each, np.zeros(1)) / len(names)
         # The rows of a group that has no model stay NaN.
         shape = (len(features), self.width) if self.width > 1 else len(features)
         predictions = np.full(shape, np.nan)
         for group in rows.keys() & names.keys():
-            predictions[rows[group]] = self.booster(names[group])(features[rows[group]])
+            chosen = rows[group]
+            offset = None if offsets is None else offsets[chosen]
+            predictions[chosen] = self.booster(names[group])(features[chosen], offset)
         return predictions
 
 

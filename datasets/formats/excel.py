@@ -5,6 +5,7 @@ So its titles, totals and text among numbers are treated as they are there.
 
 import csv
 import io
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -71,7 +72,7 @@ def _sheets(file: File) -> list[Any]:
             names = [
                 each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown
             ]
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
     except PasswordError:
         raise InputError(f"{file.name} has a password. Save it without one.") from None
     except CalamineError as error:
@@ -101,11 +102,32 @@ def _header(sheet: Any) -> list[str]:
     return rows[first_full_row(rows, sheet.width)]
 
 
-def _rows(sheet: Any, decimal: str) -> Iterator[list[Any]]:
-    """Excel has only floats, so whole ones lose their ".0": they may be codes, or names."""
-    spell: dict[type, Callable[[Any], Any]] = {
-        float: lambda cell: repr(cell).removesuffix(".0").replace(".", decimal),
-        timedelta: lambda cell: repr(cell.total_seconds()).replace(".", decimal),
+def _rows(sheet: Any, decimal: str) -> Iterator[list[str]]:
+    def number(cell: float) -> str:
+        # Excel has only floats, but a whole one may be a code or a column's name.
+        text = repr(cell).removesuffix(".0")
+        if decimal == ",":
+            return text.replace(".", ",")
+        # Beside text with decimal commas, 1.125 would be read as thousands.
+        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+
+    spell: dict[type, Callable[[Any], str]] = {
+        float: number,
+        timedelta: lambda cell: number(cell.total_seconds()),
     }
-    for row in sheet.iter_rows():
+    for row in _unmerged(sheet):
         yield [spell.get(type(cell), str)(cell) for cell in row]
+
+
+def _unmerged(sheet: Any) -> Iterator[list[Any]]:
+    """Yield the rows, with each value that is merged down a column repeated in all its rows."""
+    continued = defaultdict(list)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        if left == right and sheet.start[1] <= left <= sheet.end[1]:
+            for number in range(top + 1, min(bottom, sheet.end[0]) + 1):
+                continued[number].append(left - sheet.start[1])
+    above: list[Any] = [""] * sheet.width
+    for number, row in enumerate(sheet.iter_rows()):
+        for column in continued.get(number, ()):
+            row[column] = above[column]
+        yield (above := row)

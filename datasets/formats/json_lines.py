@@ -27,9 +27,7 @@ from boostbench.datasets.storage.files import File
 from boostbench.datasets.storage.source import Source, prefetch
 from boostbench.errors import InputError
 
-CONVERT = (
-    'Convert other JSON with pandas.read_json(FILE).to_json(NEW, orient="records", lines=True)'
-)
+CONVERT = 'Convert it with pandas.read_json(FILE).to_json(NEW, orient="records", lines=True)'
 
 
 def open_json_lines(files: list[File], spec: DataSpec) -> Iterator[Source]:
@@ -55,6 +53,8 @@ def _parsed(file: File, spec: DataSpec) -> Iterator[pa.Table]:
         dates: dict[str, pa.DataType] = {}
         line = 1
         for lines in prefetch(whole_lines(stream)):
+            if line == 1 and next(_lines(lines), b"").lstrip().startswith(b"["):
+                raise InputError(f"{file.name} is a JSON array, not JSON Lines. {CONVERT}.")
             try:
                 table = _with_arrow(lines, dates)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -89,8 +89,7 @@ def _with_python(lines: bytes, name: str, first: int, decimal: str) -> pa.Table:
         else:
             problem = "is not an object"
         if not isinstance(row, dict):
-            advice = f"JSON Lines has an object on each line. {CONVERT if number == 1 else ''}"
-            raise InputError(f"{name}: row {number:,} {problem}. {advice}".strip(" .") + ".")
+            raise InputError(f"{name}: row {number:,} {problem}. Each line must hold one object.")
         rows.append(row)
     names = dict.fromkeys(key for row in rows for key in row)
     return pa.table({key: _array([row.get(key) for row in rows], decimal) for key in names})

@@ -1,6 +1,5 @@
 """Copied into a logged model to predict, and so imports nothing from boostbench."""
 
-from functools import partial
 from typing import Any
 
 import xgboost
@@ -8,4 +7,8 @@ import xgboost
 
 def load(content: bytes) -> Any:
     booster = xgboost.Booster(model_file=bytearray(content))
-    return partial(booster.inplace_predict, validate_features=False)
+
+    def predict(features: Any, offset: Any = None) -> Any:
+        return booster.inplace_predict(features, base_margin=offset, validate_features=False)
+
+    return predict

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 import tomli_w
 
 import boostbench
+from boostbench.datasets.encoding import Encoding
 
 LOAD = """
 import sys
@@ -42,6 +45,9 @@ WORKLOADS = {
     "multiclass": {"target": "band", "drop": ["sales", "busy"]},
     "groups": {"target": "sales", "drop": ["busy", "band"], "group_by": ["city", "open"]},
     "grid": {"target": "band", "drop": ["sales", "busy"], "grid": {"max_depth": [1, 3]}},
+    "ranking": {"target": "staff", "drop": ["busy", "band"], "task": "ranking", "query": "day"},
+    "offset": {"target": "busy", "drop": ["sales", "band"], "offset": "staff"},
+    "folds": {"target": "sales", "drop": ["busy", "band"], "offset": "staff", "folds": 3},
     "stopped": {
         "target": "sales",
         "drop": ["busy", "band"],
@@ -79,7 +85,10 @@ def run(engines, workload, **options):
 @pytest.mark.parametrize(
     ("engine", "workload"),
     [
-        *(("local", name) for name in ("multiclass", "groups", "grid", "stopped")),
+        *(
+            ("local", name)
+            for name in ("multiclass", "groups", "grid", "stopped", "ranking", "offset")
+        ),
         *((engine, "binary") for engine in ("beam", "spark", "beam-rows", "spark-ml")),
     ],
 )
@@ -105,10 +114,27 @@ def test_a_logged_model_reproduces_the_cells_predictions(store, engine, workload
         pytest.skip(f"Only some libraries were checked: {missing[0]}")
 
 
+def test_a_logged_model_of_folds_is_the_mean_of_models_that_gave_the_predictions(store):
+    from mlflow import pyfunc
+
+    results, table = run(["local"], "folds", workers=1), pd.read_csv("shops.csv")
+    encoding = Encoding.load(results.folder / results.workloads[0].encoding)
+    inputs = encoding.features(table), encoding.offsets(table)
+    for cell in results.cells:
+        load = import_module(f"boostbench.engines.libraries.{cell.library}.standalone").load
+        with ZipFile(results.folder / cell.model) as archive:
+            names = set(archive.namelist()) - {"index.json"}
+            each = np.array([load(archive.read(name))(*inputs) for name in names])
+        stored = pd.read_parquet(results.folder / cell.predictions).sort_values("row")
+        assert np.isclose(each, stored.prediction).any(axis=0).all()
+        model = pyfunc.load_model(f"runs:/{cell.mlflow_run_id}/model")
+        np.testing.assert_allclose(model.predict(table), each.mean(axis=0), 1e-6)
+        [used] = store.client.get_run(cell.mlflow_run_id).inputs.dataset_inputs
+        assert (len(each), used.dataset.profile) == (3, '{"num_rows": 1500}')
+
+
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_a_fitted_pipeline_loads_as_a_spark_model(store, library):
-    from boostbench.datasets.encoding import Encoding
-
     results = run(["spark-ml"], "binary", libraries=[library], workers=1)
     cell = results.cells[-1]
     if cell.status == "unavailable":

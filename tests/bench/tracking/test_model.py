@@ -14,8 +14,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from scipy.special import expit, logit
 
 from boostbench.datasets.encoding import Column, Encoding
+from boostbench.engines.libraries.lightgbm import standalone
+from boostbench.engines.libraries.lightgbm.params import Schema
+from boostbench.engines.libraries.staged_predict import LINKS
 from boostbench.tracking.log import log
 from tests.bench.tracking.stored import record
 from tests.reports import made_up
@@ -46,11 +50,11 @@ def train(library, classes=2, rounds=3):
     return ".txt", model.model_to_string().encode(), model.predict(MATRIX)
 
 
-def logged(library, file, classes=2, group_by=(), **fields):
+def logged(library, file, classes=2, group_by=(), encoding=None, **fields):
     results = record(made_up.cell(library=library, model=file, **fields), versions={})
     results.workloads[0].encoding = "encoding.json"
     results.workloads[0].classes = list("abc"[:classes])
-    encoding = Encoding([Column("price, net", "number"), CITY], list(group_by))
+    encoding = encoding or Encoding([Column("price, net", "number"), CITY], list(group_by))
     encoding.save(results.folder / "encoding.json")
     shutil.move(file, results.folder)
     log(results)
@@ -96,6 +100,80 @@ def test_each_row_goes_to_the_model_of_its_group(store, points):
     predicted = load(logged("xgboost", "m.zip", group_by=[CITY])).predict(RAW)
     for point in points:
         np.testing.assert_array_equal(predicted[point] if point else predicted, expected[point])
+
+
+@pytest.mark.parametrize("library", OBJECTIVES)
+def test_folds_give_the_mean_of_their_models_each_with_the_offset(store, library):
+    offset, index, expected = np.linspace(-1, 1, len(RAW), dtype=np.float32), [], []
+    with ZipFile("m.zip", "w") as archive:
+        for fold in (1, 2):
+            suffix, content, plain = train(library, rounds=3 * fold)
+            archive.writestr(f"{fold}{suffix}", content)
+            index.append({"file": f"{fold}{suffix}", "group": f"fold {fold}", "point": None})
+            # In XGBoost an offset replaces the start score, which is that of the mean label.
+            start = logit(((CODES + (MATRIX[:, 0] > 20)) % 2).mean()) if suffix == ".ubj" else 0
+            expected.append(expit(logit(plain) - start + offset))
+        archive.writestr("index.json", json.dumps(index))
+    encoding = Encoding([Column("price, net", "number"), CITY], [], Column("o", "number"), folds=2)
+
+    model = load(logged(library, "m.zip", encoding=encoding))
+    np.testing.assert_allclose(model.predict(RAW.assign(o=offset)), np.mean(expected, 0), 1e-5)
+    with pytest.raises(ValueError, match="offset is missing"):
+        model.predict(RAW.assign(o=np.nan))
+
+
+def test_the_copied_code_has_the_link_of_every_lightgbm_objective():
+    margin = np.array([-1.0, 2.0])
+    for name, objective in Schema.objectives.items():
+        if objective.link != "softmax":
+            link = standalone.LINKS.get(name, np.asarray)
+            np.testing.assert_array_equal(link(margin), LINKS[objective.link](margin))
+
+
+def test_a_vector_column_is_one_input_in_any_of_its_forms(store):
+    from pyspark.ml.linalg import Vectors
+
+    _, content, expected = train("lightgbm")
+    Path("m.txt").write_bytes(content)
+    encoding = Encoding([Column(f"v[{at}]", "number") for at in (0, 1)], [], vectors={"v": 2})
+    model = load(logged("lightgbm", "m.txt", encoding=encoding))
+
+    def sparse(row):
+        return Vectors.sparse(2, np.flatnonzero(row), row[row != 0])
+
+    def stored(row):
+        return {"type": 1, "size": None, "indices": None, "values": row}
+
+    assert model.metadata.signature.inputs.input_names() == ["v"]
+    for form in (Vectors.dense, sparse, stored, np.array, list):
+        frame = pd.DataFrame({"v": [form(row) for row in MATRIX.astype(float)]})
+        np.testing.assert_array_equal(model.predict(frame), expected)
+    assert len(model.predict(model.input_example)) == 1
+    with pytest.raises(ValueError, match="size 3, not 2"):
+        model.predict(pd.DataFrame({"v": [[1, 2, 3]]}))
+
+
+def test_the_input_example_is_made_up_and_has_a_prediction(store):
+    from mlflow.artifacts import load_text
+    from mlflow.pyfunc import scoring_server
+
+    shop, day = Column("shop", "text", ["a/b"]), Column("day", "date", date_format="%d/%m/%Y")
+    with ZipFile("m.zip", "w") as archive:
+        archive.writestr("0.ubj", train("xgboost")[1])
+        index = [{"file": "0.ubj", "group": r"a\/b/(missing)", "point": None}]
+        archive.writestr("index.json", json.dumps(index))
+    encoding = Encoding([day, CITY], [shop, Column("floor", "number", ["1"])])
+    model = load(uri := logged("xgboost", "m.zip", encoding=encoding))
+
+    request = load_text(f"{uri}/serving_input_example.json")
+    assert json.loads(request)["dataframe_split"]["data"] == [
+        ["2000-01-01", "example", "a/b", None]
+    ]
+    schema = model.metadata.get_input_schema()
+    answer = scoring_server.invocations(request, "application/json", model, schema)
+    [prediction] = model.predict(model.input_example)
+    assert 0 < prediction < 1
+    assert json.loads(answer.response)["predictions"] == [prediction]
 
 
 def test_a_model_loads_in_a_new_process_without_boostbench(store):
