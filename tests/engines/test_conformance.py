@@ -67,3 +67,30 @@ class TestSparkML(BuiltIn):
     def test_many_models_say_that_no_wrapper_took_part(self, bench):
         checked = bench.run("grid", tables.tiny(), target="y", grid={"rounds": [1, 2]})
         assert "No wrapper took part" in checked.cell.caveats[0]
+
+    def test_a_ranker_stops_early_and_an_offset_reaches_it(self, bench):
+        checked = bench.run(
+            "stopped-ranker",
+            tables.searches(),
+            target="grade",
+            query="search",
+            offset="b",
+            split={"valid": 0.2},
+            params={"max_depth": 3, "learning_rate": 0.5, "early_stopping": 5},
+        )
+        self.agrees(checked)
+        assert checked.cell.verdict != "unverified", checked.cell.parity.reason
+        assert 3 < checked.cell.trees < 80
+
+    def test_a_classifiers_offset_is_added_to_the_log_odds(self, bench):
+        table = tables.policies()
+        table["claims"] = table["claims"] > 0
+        workload = {"target": "claims", "offset": "log_exposure", "params": {"rounds": 10}}
+        checked = bench.run("claimed", table, **workload)
+        assert checked.cell.verdict in ("identical", "equivalent"), checked.cell.parity.reason
+
+    def test_queries_have_weights_or_the_cell_says_why_not(self, bench):
+        table = tables.searches()
+        table["w"] = 1 + table["search"] % 7
+        workload = {"target": "grade", "query": "search", "weight": "w", "params": {"rounds": 10}}
+        self.agrees(bench.run("weighted-searches", table, **workload))

@@ -152,6 +152,9 @@ def params(job: Job, spark: SparkSession) -> dict[str, Any]:
         given["maxNumClasses"] = max(100, len(job.data.classes))
     if stock_recipes.uses_validation(job):
         given |= {"validationIndicatorCol": VALID, "earlyStoppingRound": recipe.early_stopping}
+        if job.data.kind.by_query:
+            # When streaming, it makes the validation Dataset without room for queries, and fails.
+            given["dataTransferMode"] = "bulk"
     return given
 
 

@@ -19,11 +19,6 @@ MASTER = "local"
 
 
 def install(job: Job) -> dict[str, Scalar]:
-    if job.data.kind.by_query and job.data.weighted:
-        raise Unsupported(
-            "xgboost.spark passes a weight for each row, and XGBoost ranks only with a weight for "
-            "each query."
-        )
     return {}
 
 
@@ -59,6 +54,11 @@ def fit(job: Job, rows: DataFrame) -> PipelineModel:
     if not job.data.kind.by_query:
         estimator = SparkXGBClassifier if job.data.kind.classifies else SparkXGBRegressor
         return _fit_pipeline(job, rows, estimator, shuffle=not is_balanced(rows, job))
+    if job.data.weighted:
+        raise Unsupported(
+            "xgboost.spark passes a weight for each row, and XGBoost ranks only with a weight for "
+            "each query."
+        )
     # The wrapper would cut a query at the end of each Arrow batch. At 0, a partition is one batch.
     one_batch = {"spark.sql.execution.arrow.maxRecordsPerBatch": 0}
     with user_session.temporary_conf(rows.sparkSession, one_batch):
