@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostbench.reports.gate.standard_errors import jackknife_error
+from boostbench.reports.analysis.scores import jackknife_error
 from boostbench.reports.results import JACKKNIFE_BLOCKS
 from boostbench.scoring.metrics import Metric, Predicted, perfect
 

@@ -16,6 +16,7 @@ from boostbench.engines.job import Job, ModelSpec
 from boostbench.engines.libraries.trees import LEAF, Ensemble, Tree, read
 from boostbench.reports.render import numbers
 from boostbench.scoring.metrics import Array, perfect
+from boostbench.scoring.ranking import Ranked
 
 # Workers may start from slightly different scores, which changes the hessians by less than this.
 COVER_TOLERANCE = 0.01
@@ -178,17 +179,28 @@ class ModelChecks:
     def _misfits(self, model: Ensemble, unit: ModelSpec) -> list[Array]:
         """For the first trees, each leaf's misfit to the rows with their weights, and without."""
         data = self._job.data
-        trees = model.trees[:: self._job.data.outputs][:WEIGHT_ROUNDS]
+        # After a ranker's first round, hessians depend mostly on the gaps between predictions.
+        rounds = 1 if data.kind.by_query else WEIGHT_ROUNDS
+        trees, span = model.trees[:: data.outputs][:rounds], self._job.span("train", unit)
+        hessians, at = self._start_hessians(span), 0
         sums = [np.zeros((4, len(tree.cover))) for tree in trees]
-        for batch in self._train.batches(self._job.span("train", unit)):
+        for batch in self._train.batches(span):
             rows = Rows.of(data, [batch])
             assert rows.weight is not None
             label = rows.label.astype(np.float64)
-            terms: list[Array] = [rows.weight, rows.weight * label, np.ones(len(rows)), label]
-            leaves = model.leaves(rows.features, WEIGHT_ROUNDS).T[:: self._job.data.outputs]
+            start, at = hessians[at : at + len(rows)], at + len(rows)
+            terms = [start * term for term in (rows.weight, rows.weight * label, 1, label)]
+            leaves = model.leaves(rows.features, rounds).T[:: data.outputs]
             for total, leaf in zip(sums, leaves, strict=False):
                 total += [np.bincount(leaf, term, total.shape[1]) for term in terms]
         return [_misfit(*each) for each in zip(trees, sums, strict=True) if each[0].depth]
+
+    def _start_hessians(self, span: range) -> Array:
+        """What a row's first hessian is proportional to, apart from its weight and its label."""
+        if not self._job.data.kind.by_query:
+            return np.broadcast_to(1.0, len(span))
+        label, query = (self._train.column(n)[span.start : span.stop] for n in ("label", "query"))
+        return Ranked(label, np.zeros(len(span)), query).hessians()
 
     def _lost_column(
         self, ours: _Shape, theirs: _Shape, departures: list[tuple[int, int]]

@@ -1,4 +1,4 @@
-"""NDCG and MAP of each query.
+"""NDCG and MAP of each query, and the hessians from which LambdaMART starts.
 
 Rows with equal predictions count as the mean over their orders, so a file that is sorted by grade
 gives no advantage. A query without a relevant row scores 1, as in both libraries.
@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# LambdaMART pairs each row with those in this many top places. XGBoost's default is 32.
+PAIRED_PLACES = 30
 
 
 class Ranked:
@@ -29,8 +31,7 @@ class Ranked:
         gain = 2**self._label - 1
         discount = (self._place < depth) / np.log2(self._place + 2)
         tied = self._over_tie(gain) / self._over_tie(None)
-        ideal = gain[np.lexsort((-gain, self._query))]
-        return _share(self._by_query(tied * discount), self._by_query(ideal * discount))
+        return _share(self._by_query(tied * discount), self._ideal(gain, discount))
 
     def average_precision(self, depth: int) -> Array:
         """Any grade above 0 is relevant."""
@@ -43,6 +44,23 @@ class Ranked:
         precision = (above_tie + within_tie + 1) / (self._place + 1)
         found = self._by_query(precision * hits / size * (self._place < depth))
         return _share(found, np.minimum(self._by_query(relevant), depth))
+
+    def hessians(self) -> Array:
+        """LambdaMART's for each row where all predictions are equal, up to a constant factor."""
+        gain, discount = 2**self._label - 1, 1 / np.log2(self._place + 2)
+        hessians, firsts = np.zeros(len(gain)), self.starts[self._query]
+        for place in range(PAIRED_PLACES):
+            lower = np.flatnonzero(self._place > place)
+            upper = firsts[lower] + place
+            swap = np.abs(gain[upper] - gain[lower]) * (discount[upper] - discount[lower])
+            hessians += np.bincount(np.r_[upper, lower], np.tile(swap, 2), len(gain))
+        total = self._by_query(hessians) / 2
+        change = _share(total, self._ideal(gain, discount * (self._place < PAIRED_PLACES)))
+        # Both libraries damp a query's gradients to the logarithm of their sum.
+        return hessians * _share(np.log2(1 + change), total)[self._query]
+
+    def _ideal(self, gain: Array, discount: Array) -> Array:
+        return self._by_query(gain[np.lexsort((-gain, self._query))] * discount)
 
     def _over_tie(self, values: Array | None) -> Array:
         """For each row, the sum over the rows that it is tied with. Without values, their count."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from scipy.special import stdtrit
 
 from boostbench.reports.analysis.ranking import scored
+from boostbench.reports.analysis.scores import jackknife_error
 from boostbench.reports.results import JACKKNIFE_BLOCKS, Cell, ModelScore
 
 TRIMMED = 2
@@ -26,11 +27,6 @@ class Error(NamedTuple):
     def margin(self, level: float) -> float:
         """What chance exceeds, in one direction, with probability `level`."""
         return self.size * float(stdtrit(min(self.freedom, 1e6), 1 - level))
-
-
-def jackknife_error(replicates: Sequence[float]) -> float:
-    mean, count = fmean(replicates), len(replicates)
-    return sqrt((count - 1) / count * sum((value - mean) ** 2 for value in replicates))
 
 
 def paired(base: Cell | ModelScore, new: Cell | ModelScore, metric: str) -> Error | None:

@@ -24,7 +24,8 @@ def sales():
     return tables.shops(900)[["a", "b", "sold"]].astype({"a": "float32", "b": "float32"})
 
 
-@pytest.mark.parametrize("library", ["xgboost", pytest.param("lightgbm", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("library", PLAIN)
 def test_folds_give_scikit_learns_predictions_and_scores(library):
     table, params = sales(), {"rounds": 10, "max_depth": 3}
     options = {"engines": "local", "libraries": library, "workers": 1, "curves": True}

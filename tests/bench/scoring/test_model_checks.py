@@ -1,16 +1,20 @@
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from boostbench import api
+from boostbench.conformance import tables
 from boostbench.engines.libraries import library, trees
+from boostbench.engines.worker import steps
 from boostbench.scoring.model_checks import ModelChecks, Pair
 from boostbench.suite import workload
 from tests.support.paths import CHECKOUT
+from tests.support.ranks import job_for
 
 BENCHMARKS = CHECKOUT / "benchmarks"
 Variant = runpy.run_path(str(BENCHMARKS / "parity_variants.py"))["Variant"]
@@ -94,6 +98,29 @@ def test_a_model_that_did_not_make_the_predictions_is_no_evidence(job):
     prediction = engine.predict(job, engine.fit(job))
     assert checks.model(content(job), unit, prediction) is not None
     assert checks.model(content(job, round_share=0.7), unit, prediction) is None
+
+
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_ignored_queries_query_weights_and_offsets_are_read_from_the_model(name):
+    def faults(job, **wrong):
+        [unit], rows = job.units(), job.read("train")
+        models = (
+            steps.fit_serial(job, unit, given, given, 1, steps.WorkerStats()).dump()
+            for given in (replace(rows, **wrong), rows)
+        )
+        pair = Pair(unit, *(trees.read(name, model, job.params) for model in models))
+        return " ".join(ModelChecks(job).evidence([pair]).faults.values())
+
+    params, table = {"rounds": 6, "max_depth": 4}, tables.searches()
+    table["w"] = 0.2 + table["search"] % 5 * 0.4
+    ranking = job_for(table, name, target="grade", query="search", weight="w", params=params)
+    assert not faults(ranking)
+    assert "as if there were no weights" in faults(ranking, weight=None)
+    halves = np.arange(ranking.data.parts["train"].rows) // 8
+    assert "sum of hessians" in faults(ranking, query=halves)
+    params["objective"] = "poisson"
+    counts = job_for(tables.policies(), name, target="claims", offset="log_exposure", params=params)
+    assert "started from another score" in faults(counts, offset=None)
 
 
 @pytest.mark.slow

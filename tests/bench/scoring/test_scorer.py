@@ -13,6 +13,7 @@ from boostbench.datasets.tasks import TASKS
 from boostbench.engines.worker.outputs import prediction_table
 from boostbench.errors import InputError
 from boostbench.measure import resume
+from boostbench.reports.components import table_values
 from boostbench.reports.pages import terminal
 from boostbench.reports.pages.run import write
 from boostbench.reports.render import markdown, numbers
@@ -270,7 +271,7 @@ def test_a_model_that_predicts_one_value_is_called_out(group_by):
 
     beside = "(one value in 1 group)" if group_by else "(predicts one value)"
     for page in report_of(cell, ready(table, **workload)):
-        assert f"{numbers.score(cell.metrics['rmse'])} {beside}" in page.replace("\\", "")
+        assert f"{table_values.plain_score(cell, 'rmse').text} {beside}" in page.replace("\\", "")
     assert "predicts one value" in fields.cell_tags(cell)["constant"]
     assert [model.name for model in cell.models if model.constant] == ["tiny"][: len(group_by)]
 
