@@ -28,7 +28,7 @@ class Advice:
         def wanted(cell: Cell) -> bool:
             return workload_key in (None, cell.workload_key)
 
-        self._results = results
+        self._results, self._early = results, workload_key is not None
         self._groups = [group for group in groups if wanted(group.cells[0])]
         self._libraries = [c for c in libraries.comparisons(groups) if wanted(c.timed.xgboost)]
         self.cells = [cell for group in self._groups for cell in group.cells]
@@ -162,12 +162,17 @@ class Advice:
 
     def from_cold(self) -> str:
         """The fastest of all, and the fast paths unless that already ranks them."""
+
+        def worth_saying(ranking: Ranking) -> bool:
+            # Starts are repeated after the last workload, which may decide what is open now.
+            return ranking.has_spread and not (self._early and ranking.verdict == "undecided")
+
         overall, fast = [], []
         for group in self._fair:
-            if (ranking := group.ranking(cold=True)) and ranking.has_spread:
+            if (ranking := group.ranking(cold=True)) and worth_saying(ranking):
                 overall.append((ranking.cells[0], standing(ranking)))
                 paths = group.ranking("fast", cold=True)
-                if paths and paths.has_spread and paths.cells[0] not in ranking.tied:
+                if paths and worth_saying(paths) and paths.cells[0] not in ranking.tied:
                     fast.append((paths.cells[0], standing(paths)))
         openings = {"From a cold start": overall, "Of the fast paths from cold": fast}
         said = (self._say(found, opening=opening) for opening, found in openings.items())

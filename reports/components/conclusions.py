@@ -61,8 +61,12 @@ def summary(
         *_unfinished(cells),
     ]
     if advice.undecided and workload_key is None:
-        option = "more --repeats" if results.suite.get("repeats") else "a larger --budget"
-        sentences.append(f"To decide the undecided times, run again with {option}.")
+        option = (
+            "without a fixed number of repeats"
+            if results.suite.get("repeats")
+            else "with a larger --budget"
+        )
+        sentences.append(f"To decide the undecided times, run again {option}.")
     return list(filter(None, sentences))
 
 

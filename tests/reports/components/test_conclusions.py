@@ -93,9 +93,7 @@ def test_the_answer_says_what_to_run_and_how_sure_that_is():
 def test_the_first_sentence(seconds, width, expected):
     said = sentences(*timed(seconds), width=width)
     assert said[0].startswith(expected)
-    assert any("a larger --budget" in s or "more --repeats" in s for s in said) == (
-        "undecided" in expected
-    )
+    assert any(s.startswith("To decide the") for s in said) == ("undecided" in expected)
 
 
 def test_a_decision_comes_before_what_is_undecided():
@@ -103,6 +101,13 @@ def test_a_decision_comes_before_what_is_undecided():
     decided, undecided = sentences(*cells, width=3)[0].split("). ")
     assert decided.startswith("On b, use beam")
     assert "faster: the samples are too few or too noisy, and about 3 minutes" in undecided
+
+
+def test_an_early_answer_leaves_out_an_undecided_time_from_cold():
+    made = results(*timed({"beam": 3, "spark": 2}))
+    groups = [replace(group, timing=KnownTiming(1.1)) for group in comparison_groups(made)]
+    assert "From a cold start, it is undecided" in " ".join(conclusions.summary(made, groups))
+    assert "cold" not in " ".join(conclusions.summary(made, groups, ("late", None)))
 
 
 def test_a_fast_but_different_model_does_not_win():
