@@ -151,7 +151,7 @@ class DataSpec(StrictModel):
     synthetic: Synthetic | None = None
     sha256: Checksum | None = None
     header: list[str] | None = None
-    """The column names, for a text file without a header line."""
+    """The column names, for a text file without a header line; or "none", to number them."""
     missing: list[str] = []
     """More spellings of a missing value."""
     decimal: Literal[".", ","] | None = None
@@ -168,7 +168,7 @@ class DataSpec(StrictModel):
     def _labels_as_text(cls, value: object) -> object:
         return None if value is None else [cls._label_as_text(label) for label in as_list(value)]
 
-    @field_validator("drop", "features", "categorical", "group_by", mode="before")
+    @field_validator("drop", "features", "categorical", "group_by", "header", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value

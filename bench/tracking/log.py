@@ -13,7 +13,7 @@ from boostbench.tracking import TrackingError, fields, history_tags, model
 from boostbench.tracking.inputs import dataset_inputs
 from boostbench.tracking.store import Store, connect
 
-ARTIFACTS = [FILE, "report.html", "report.md", "results.csv"]
+ARTIFACTS = [FILE, "report.html", "report.md", "results.csv", "answer.json"]
 FIGURES = "report-figures"
 STATUSES = {"ok": "FINISHED", "timeout": "KILLED", "unsupported": "KILLED"}
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from boostbench.datasets.column_names import listed, quoted
 from boostbench.datasets.columns.precision import DistinctSample
@@ -120,7 +121,7 @@ class Inference:
         if not _matching_share(text, r"\p{Nd}"):
             return None
         number = self._notation(replace(column, kind="number"), text)
-        values, bad = number.parse(text)
+        values, bad = _parse_distinct(number, text)
         invalid, typed = text.filter(bad), column.name not in self.untyped
         if not typed and _is_numeric_with_errors(values[~bad], invalid):
             number.values(raw)
@@ -150,10 +151,10 @@ class Inference:
             return replace(number, decimal=self.spec.decimal)
         usual = replace(number, decimal=self.decimal or ".")
         other = replace(number, decimal="," if usual.decimal == "." else ".")
-        values, bad = usual.parse(text)
+        values, bad = _parse_distinct(usual, text)
         if not bad.any() and (self.decimal or self.separator == ","):
             return usual
-        others, other_bad = other.parse(text)
+        others, other_bad = _parse_distinct(other, text)
         if bad.any() or other_bad.any():
             return usual if bad.sum() <= other_bad.sum() else other
         if (differ := values != others).any() and number.name in self.untyped:
@@ -180,6 +181,13 @@ def declared_kind(datatype: pa.DataType) -> Kind | None:
         "text": (types.is_string,),
     }
     return next((kind for kind in tests if any(test(datatype) for test in tests[kind])), None)
+
+
+def _parse_distinct(column: Column, text: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
+    """Parse each value once: text that is not plain numbers is slow, and mostly repeats."""
+    coded = text.dictionary_encode()
+    values, bad = column.parse(coded.dictionary)
+    return values[coded.indices.to_numpy()], bad[coded.indices.to_numpy()]
 
 
 def _parses(column: Column, text: pa.Array) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -61,7 +62,7 @@ class TargetParser(ColumnParser):
             self._count_missing_words(raw, np.flatnonzero(np.isnan(values)), repeats)
         if len(self.counts) <= limits.CLASSES:
             usable = np.isfinite(values)
-            distinct, which = np.unique(values[usable], return_inverse=True)
+            which, distinct = pd.factorize(values[usable], sort=True)
             counts = np.bincount(which, repeats[usable]).astype(np.int64)
             self.counts.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
         return values
@@ -116,7 +117,10 @@ class Labels:
     def strata(self, values: Floats) -> NDArray[np.int64]:
         if not self.index:
             return np.zeros(len(values), dtype=np.int64)
-        return np.array(list(self.index.values()))[np.searchsorted(list(self.index), values)]
+        known = list(self.index)
+        # Among two values, a comparison is ten times as fast as a search.
+        at = values > known[0] if len(known) == 2 else np.searchsorted(known, values)
+        return np.array(list(self.index.values())).take(at)
 
 
 def infer_labels(parser: TargetParser, spec: DataSpec) -> Labels:

@@ -27,8 +27,9 @@ class GroupCounts:
         for parts, block in assignment.blocks("group"):
             groups, train = groups_of(block), parts == TRAIN
             np.add.at(self.sizes, (parts, groups), 1)
-            np.minimum.at(self._lowest, groups[train], labels.encode(block["label"][train]))
-            np.maximum.at(self._highest, groups[train], labels.encode(block["label"][train]))
+            groups, label = groups[train], labels.encode(block["label"][train])
+            np.minimum.at(self._lowest, groups, label)
+            np.maximum.at(self._highest, groups, label)
         one_class = (self._lowest == self._highest) & bool(labels.classes)
         self.untrainable = (self.sizes[TRAIN] == 0) | one_class
         present = np.flatnonzero(self.sizes[:EXCLUDED, : len(self.names)].sum(axis=0))

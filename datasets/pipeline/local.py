@@ -84,7 +84,8 @@ def _build(
         labels.class_sizes(scratch.target.counts),
     )
     unsorted = scratch.group_by or (queries is not None and not are_contiguous(assignment, queries))
-    writers = write_parts(chain(leaks.watch(first), *others), temp if unsorted else folder)
+    batches = chain(prefetch(leaks.watch(first)), *others)
+    writers = write_parts(batches, temp if unsorted else folder)
     if unsorted:
         writers = {part: _sorted(writer, folder) for part, writer in writers.items()}
     _encoding(scratch, selected, spec.folds or 0).save(folder / "encoding.json")

@@ -11,6 +11,7 @@ from boostbench.datasets.column_names import fold
 
 SEPARATORS = ",;\t|"
 ROWS = 100
+NO_HEADER = ["none"]
 NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
@@ -34,6 +35,8 @@ class Layout:
 
 def find_layout(lines: list[str], target: str, names: list[str] | None) -> Layout | None:
     """Return how the lines are laid out. `names` are those of a file without a header."""
+    if names and [*map(fold, names)] == NO_HEADER:
+        return _numbered_layout(lines)
     layouts = [_layout(lines, separator, fold(target), names) for separator in SEPARATORS]
     best = max(filter(None, layouts), key=lambda layout: layout.fit, default=None)
     # Spaces are a last resort, since they also occur inside fields.
@@ -41,6 +44,19 @@ def find_layout(lines: list[str], target: str, names: list[str] | None) -> Layou
         return best
     spaced = _layout(lines, " ", fold(target), names)
     return spaced if spaced and (not names or best.width == 1 or spaced.fit[1]) else best
+
+
+def _numbered_layout(lines: list[str]) -> Layout | None:
+    """Name the columns by position. The separator is the first that splits the rows evenly."""
+    # Commas and spaces come last, since they also occur inside fields.
+    widths = {each: Counter(map(len, _rows(lines, each, True)[0])) for each in "\t;|, "}
+    if not widths[","]:
+        return None
+    usual = {each: counts.most_common(1)[0] for each, counts in widths.items() if counts}
+    even = (e for e, (width, rows) in usual.items() if width > 1 and rows > widths[e].total() / 2)
+    separator = next(even, ",")
+    names = [f"column{number + 1}" for number in range(usual[separator][0])]
+    return _layout(lines, separator, "", names)
 
 
 def _layout(

@@ -61,8 +61,9 @@ def _check_header(layout: Layout, file: File, spec: DataSpec) -> None:
         hint = suggest(spec.target, layout.names)
         raise InputError(
             f"{file.name} seems to have no header: its first line is {listed(layout.names)}. "
-            f"Name its {counted(len(layout.names), 'column')} in a suite, {quoted(spec.target)} "
-            f'among them: header = ["a", "b", ...].{f" {hint}" if hint.startswith("Did") else ""}'
+            f"Name its {counted(len(layout.names), 'column')}, {quoted(spec.target)} among them, "
+            'with --header a,b,... or in a suite header = ["a", "b", ...]. The header "none" names '
+            f"them column1, column2 and so on.{f' {hint}' if hint.startswith('Did') else ''}"
         )
 
 

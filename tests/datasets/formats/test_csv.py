@@ -199,3 +199,14 @@ def test_a_file_without_a_header_gets_an_error_that_names_the_key(row, target):
 def test_numbers_can_be_the_names_of_columns(names, target):
     text = f"{names}\n" + "".join(f"{n},{n % 5},{n % 3}\n" for n in range(30))
     assert len(load_text(text, target).features) == 2
+
+
+@pytest.mark.parametrize(
+    ("separator", "decimal"), [(",", "."), (";", ","), ("\t", ","), ("|", "."), (" ", ".")]
+)
+def test_the_header_none_names_columns_by_position(separator, decimal):
+    rows = FRAME.to_csv(index=False, header=False, sep=separator, decimal=decimal)
+    for header in ("none", ["None"]):
+        data = load_text(rows, "column6", header=header)
+        assert data.fingerprint == load(FRAME).fingerprint
+        assert data.features[0].name == "column1"
