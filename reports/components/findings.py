@@ -85,6 +85,8 @@ def _scope(some: Sequence[CellKey], every: Sequence[CellKey], fields: Sequence[s
     parts, left = [], list(every)
     for field in fields:
         values = list(dict.fromkeys(getattr(key, field) for key in some))
+        if all(isinstance(value, int) for value in values):
+            values.sort()
         if len(kept := [key for key in left if getattr(key, field) in values]) < len(left):
             parts.append(SCOPES[field](values))
         left = kept

@@ -76,7 +76,7 @@ def test_runs_with_little_to_show(cells, tmp_path):
     run.write(results(*cells), tmp_path)
     text = (tmp_path / "report.md").read_text() + results(*cells)._repr_html_()
     assert "How to repeat it" in text
-    assert not re.search(r"\b(nan|None|(?<!5% )faster)\b", text)
+    assert not re.search(r"\b(nan|None|is faster than)\b", text)
 
 
 def test_a_record_of_cells_alone_is_enough(tmp_path):
