@@ -184,7 +184,9 @@ def declared_kind(datatype: pa.DataType) -> Kind | None:
 
 
 def _parse_distinct(column: Column, text: pa.Array) -> tuple[Floats, NDArray[np.bool_]]:
-    """Parse each value once: text that is not plain numbers is slow, and mostly repeats."""
+    """Parse values that repeat only once, since text other than plain numbers is slow."""
+    if len(text[:1000].unique()) > 500:
+        return column.parse(text)
     coded = text.dictionary_encode()
     values, bad = column.parse(coded.dictionary)
     return values[coded.indices.to_numpy()], bad[coded.indices.to_numpy()]

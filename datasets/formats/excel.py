@@ -3,10 +3,9 @@
 So its titles, totals and text among numbers are treated as they are there.
 """
 
-import csv
 import io
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,11 +14,15 @@ from itertools import islice
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
+from boostbench.datasets import limits
 from boostbench.datasets.column_names import fold, listed, quoted
 from boostbench.datasets.formats.csv.layout import ROWS, first_full_row
 from boostbench.datasets.formats.csv.reader import csv_source
 from boostbench.datasets.formats.spool import temporary_file
+from boostbench.datasets.formats.text import number_text
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.files import File
 from boostbench.datasets.storage.source import Source
@@ -46,8 +49,7 @@ def open_excel(files: list[File], spec: DataSpec) -> Iterator[Source]:
 def _source(file: File, spec: DataSpec) -> Source:
     sheet, others = _choose(_sheets(file), file.name, spec.target)
     saved = SheetAsCsv(file.system, file.path, file.name, file.location)
-    with open(saved.content.fileno(), "w", encoding="utf-8", newline="", closefd=False) as text:
-        csv.writer(text).writerows(_rows(sheet, spec.decimal or "."))
+    _write_csv(sheet, spec.decimal or ".", saved.content)
     source = csv_source(saved, spec.model_copy(update={"encoding": None}))
     if others:
         source.notes.append(f"Read the sheet {quoted(sheet.name)} of {file.name}, not {others}.")
@@ -102,21 +104,23 @@ def _header(sheet: Any) -> list[str]:
     return rows[first_full_row(rows, sheet.width)]
 
 
-def _rows(sheet: Any, decimal: str) -> Iterator[list[str]]:
-    def number(cell: float) -> str:
-        # Excel has only floats, but a whole one may be a code or a column's name.
-        text = repr(cell).removesuffix(".0")
-        if decimal == ",":
-            return text.replace(".", ",")
-        # Beside text with decimal commas, 1.125 would be read as thousands.
-        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+def _write_csv(sheet: Any, decimal: str, stream: IO[bytes]) -> None:
+    rows, options = _unmerged(sheet), pyarrow.csv.WriteOptions(include_header=False)
+    while block := list(islice(rows, limits.block_rows(64 * sheet.width))):
+        columns = [_as_text(cells, decimal) for cells in zip(*block, strict=True)]
+        pyarrow.csv.write_csv(pa.table(columns, [""] * len(columns)), stream, options)
+    stream.flush()
 
-    spell: dict[type, Callable[[Any], str]] = {
-        float: number,
-        timedelta: lambda cell: number(cell.total_seconds()),
-    }
-    for row in _unmerged(sheet):
-        yield [spell.get(type(cell), str)(cell) for cell in row]
+
+def _as_text(cells: Sequence[Any], decimal: str) -> pa.Array:
+    kinds = set(map(type, cells))
+    if kinds == {float}:
+        return number_text(pa.array(cells, pa.float64()), decimal)
+    if timedelta in kinds:
+        cells = [cell.total_seconds() if type(cell) is timedelta else cell for cell in cells]
+    numbers = pa.array([cell if type(cell) is float else None for cell in cells], pa.float64())
+    others = pa.array([None if type(cell) is float else str(cell) for cell in cells], pa.string())
+    return pc.coalesce(others, number_text(numbers, decimal))
 
 
 def _unmerged(sheet: Any) -> Iterator[list[Any]]:

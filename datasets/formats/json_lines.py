@@ -15,13 +15,12 @@ from itertools import islice
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.json
 
 from boostbench.datasets import vectors
 from boostbench.datasets.formats.spark_vectors import vector_columns
 from boostbench.datasets.formats.spool import Spool
-from boostbench.datasets.formats.text import open_text, whole_lines
+from boostbench.datasets.formats.text import number_text, open_text, whole_lines
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.files import File
 from boostbench.datasets.storage.source import Source, prefetch
@@ -150,5 +149,5 @@ def _column(table: pa.Table, field: pa.Field, decimal: str) -> pa.Array | pa.Chu
         return pa.nulls(len(table), field.type)
     raw = table[field.name]
     if field.type == pa.string() and pa.types.is_floating(raw.type):
-        return pc.replace_substring(raw.cast(pa.string()), ".", decimal)
+        return number_text(raw, decimal)
     return raw.cast(field.type, safe=False)

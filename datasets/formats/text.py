@@ -1,10 +1,12 @@
-"""What the text formats share: the encoding, and reading by whole lines."""
+"""What the text formats share: the encoding, reading by whole lines, and spelling numbers."""
 
 import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.files import File
@@ -42,3 +44,18 @@ def whole_lines(stream: pa.NativeFile) -> Iterator[bytes]:
             rest += chunk
     if rest:
         yield rest
+
+
+def number_text(numbers: pa.Array | pa.ChunkedArray, decimal: str) -> pa.Array:
+    """Spell floats that go among text, so that they are read back as they are."""
+    text = numbers.cast(pa.string())
+    # Arrow gives a long whole number an exponent, but it may be a code.
+    values = numbers.to_numpy(zero_copy_only=False)
+    if (long := (abs(values) >= 1e9) & (abs(values) < 2**63) & (np.floor(values) == values)).any():
+        whole = pc.if_else(long, numbers, None).cast(pa.int64())
+        text = pc.coalesce(whole.cast(pa.string()), text)
+    if decimal != ".":
+        return pc.replace_substring(text, ".", decimal)
+    # Beside text with decimal commas, 1.125 would be read as thousands.
+    three = pc.equal(pc.binary_slice(text.cast(pa.binary()), -4, -3), b".")
+    return pc.binary_join_element_wise(text, pc.if_else(three, "0", ""), "")
