@@ -51,7 +51,9 @@ def fit_distributed(job: Job, rank: int, stats: WorkerStats) -> None:
     trainer = library(job.library).Trainer(job.data, recipe, job.threads)
     with stats.phase("read"):
         reader = PartReader(job.data, "train", job.threads)
-        train = reader.read(span := reader.shard(rank, job.workers))
+        by_query = job.data.kind.by_query
+        span = reader.shard(rank, job.workers) if by_query else shard(rows, rank, job.workers)
+        train = reader.read(span)
         # Every rank evaluates all the validation rows, and so all stop at the same round.
         valid = job.read("valid") if recipe.early_stopping else None
     alone = job.workers == 1
