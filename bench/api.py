@@ -29,8 +29,9 @@ def run(
 ) -> Results:
     """Do what `boostbench run` does, and return the results.
 
-    `options` are a suite's top-level keys, and `rows`. In place of a suite, they may hold `data`,
-    which can also be a pandas or Arrow table, `target` and any other key of a workload.
+    `options` are a suite's top-level keys, and `rows` and `params` for all its workloads. In place
+    of a suite, they may hold `data`, which can also be a pandas or Arrow table, `target` and any
+    other key of a workload.
 
     With `spark`, a running session, Spark engines that name no master work in it, and it is left
     running. `data` may then be one of its DataFrames. On a cluster, `staging` is a place that the
@@ -59,10 +60,12 @@ def resolve(suite: str | Path | None, **options: Any) -> schema.Suite:
         raise InputError(f'no option "{key}". {suggest(key, known)}')
     overall = {k: v for k, v in given.items() if k in schema.SuiteFile.model_fields or k == "rows"}
     workload = {key: value for key, value in given.items() if key not in overall}
-    if not workload:
-        return schema.load(suite, **overall)
+    if workload.keys() <= {"params"}:
+        return schema.load(suite, **overall, **workload)
     if suite is not None:
-        raise InputError(f"`{next(iter(workload))}` goes in the suite, or in place of one.")
+        raise InputError(
+            f"`{min(workload.keys() - {'params'})}` goes in the suite, or in place of one."
+        )
     if not {"data", "target"} <= workload.keys():
         raise InputError("Give both --data and --target: the table, and the column to predict.")
     source = workload["data"]

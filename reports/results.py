@@ -66,7 +66,7 @@ class Start(BaseModel):
     startup: float
     first: float
     round: int | None = None
-    """Starts of one batch and round alternated in short slices. None for one that ran whole."""
+    """Starts of one round were taken together, in slices where the cells can be paused."""
 
 
 class Noise(BaseModel):

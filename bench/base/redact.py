@@ -41,7 +41,7 @@ _HARMLESS_PARAMETER = re.compile(
 # Those of our own flags whose values are names, numbers or addresses.
 _HARMLESS_FLAG = re.compile(
     r"--(data|target|task|positive|drop|engines|libraries|workers|rows|repeats|timeout|out"
-    r"|cold|resume|run|budget|only|format)"
+    r"|cold|resume|run|precision|param|query|header|budget|only|format)"
 )
 # These names only widen redaction: to numbers, and to environment variables.
 _SECRET_NAME = re.compile(

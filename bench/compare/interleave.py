@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from boostbench.measure import rounds
 from boostbench.measure.cell_runner import CellRunner
 from boostbench.reports.analysis.ranking import cell_title
 from boostbench.reports.gate import judge, paired_time
@@ -49,20 +50,7 @@ class Interleaver:
         return [side.runners[key] for side in self._sides if key in side.runners]
 
     def _turn(self, runners: Sequence[CellRunner], turn: int) -> None:
-        ordered = [runners[side] for side in paired_time.order(turn) if side < len(runners)]
-        with ExitStack() as stack:
-            for runner in runners:
-                stack.callback(runner.close)
-            # Both start before either is measured: processes that share a library split its memory.
-            for runner in ordered:
-                runner.start()
-            for runner in ordered:
-                if runner.pending:
-                    runner.cold(paired=True)
-            for _ in range(paired_time.PAIRS):
-                if _comparable(runners):
-                    for runner in ordered:
-                        runner.warm(len(runner.cell.samples))
+        take_turn(runners, turn)
         show(f"{cell_title(runners[0].cell)}: {self._state(runners)}")
         for side in self._sides:
             side.results.save()
@@ -70,11 +58,11 @@ class Interleaver:
     def _settled(self, pair: Sequence[CellRunner]) -> bool:
         return paired_time.settled(*self._inputs(pair))
 
-    def _inputs(self, pair: Sequence[CellRunner]) -> tuple[list[float], list[float], float, float]:
-        """The sequential test's: each side's times, the threshold and the significance level."""
-        base, new = ([sample.total for sample in runner.cell.samples] for runner in pair)
+    def _inputs(self, pair: Sequence[CellRunner]) -> tuple[list[paired_time.Turn], float, float]:
+        """The sequential test's: the turns, the threshold and the significance level."""
+        turns = paired_time.turns_of((pair[0].cell, pair[1].cell))
         threshold = judge.limits_of(pair[1].cell, *(side.results for side in self._sides)).time
-        return base, new, threshold, judge.time_level(len(self._keys))
+        return turns, threshold, judge.time_level(len(self._keys))
 
     def _state(self, runners: Sequence[CellRunner]) -> str:
         if failed := [runner for runner in runners if not runner.pending]:
@@ -87,6 +75,31 @@ class Interleaver:
         ratio = numbers.times(paired_time.time(*self._inputs(runners)).ratio or 1)
         done = ", done" if self._settled(runners) else ""
         return f"{ratio} after {len(runners[0].cell.samples)} pairs{done}"
+
+
+def take_turn(runners: Sequence[CellRunner], turn: int) -> None:
+    """Give each side a new process, and take pairs of samples from them."""
+    ordered = runners[::-1] if turn % 2 else runners
+    with ExitStack() as stack:
+        for runner in runners:
+            stack.callback(runner.close)
+        began = time.monotonic()
+        # Both start before either is measured: processes that share a library split its memory.
+        for runner in ordered:
+            runner.start()
+        for runner in ordered:
+            if runner.pending:
+                runner.cold(paired=True)
+        starting = time.monotonic() - began
+        pair = sum(runner.expected_seconds() for runner in runners)
+        wanted = min(max(round(starting / pair), paired_time.MIN_PAIRS), paired_time.MAX_PAIRS)
+        number = max((s.round or 0 for r in runners for s in r.cell.samples), default=-1)
+        taken = 0
+        while taken < wanted and _comparable(runners):
+            rounds.sample(runners, number := number + 1)
+            # A side that failed after a pause gets a new process, with which the turn begins again.
+            both = all(r.cell.samples and r.cell.samples[-1].round == number for r in runners)
+            taken = taken + 1 if both else 0
 
 
 def show(line: str) -> None:

@@ -1,9 +1,10 @@
 """Runs one cell, and writes its record and its files."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 
 from boostbench.base.redact import Redactor
 from boostbench.datasets.prepared.schema import Prepared
@@ -12,12 +13,13 @@ from boostbench.engines.job import Job, TrainParams
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import artifacts
 from boostbench.measure.artifacts import STAGING
-from boostbench.measure.machine_speed import probe
+from boostbench.measure.pause_check import unchanged_by_pauses
 from boostbench.measure.record import Recorder, digest, recorded_params
 from boostbench.measure.refits import ParityReference, RefitError
 from boostbench.process.client import CellError, Environment
 from boostbench.process.timer import SampleTimer, TimedSample
-from boostbench.reports.results import Cell
+from boostbench.reports.analysis import ratios
+from boostbench.reports.results import Cell, Sample, Start
 from boostbench.scoring import scorer as scoring
 from boostbench.scoring.scorer import Scorer
 from boostbench.suite.schema import Suite
@@ -26,6 +28,8 @@ from boostbench.suite.workload import PreparedWorkload
 # A reason is cut after redaction, since half a secret would not be recognised.
 LONGEST_REASON = 800
 UNSTEADY = "Its predictions change from one sample to the next; the first are scored."
+CHANGED_BY_PAUSES = "Pauses change its time, as they do for work beside a timer or another program."
+HANG_FACTOR, HANG_SECONDS = 10, 30
 
 
 class CellRunner:
@@ -52,6 +56,12 @@ class CellRunner:
         )
         self._timer = timer if timers is None else timers.setdefault(cell.engine, timer)
         self._digest: bytes | None = None
+        # One sample has no interval for slices to narrow. Our own engines are known to bear them.
+        self._slices, self._checked = (
+            suite.repeats != 1 or environment is not None,
+            self._settings.class_ is None,
+        )
+        self._process = max((sample.process for sample in cell.samples), default=0)
         self._as_reference = ParityReference(
             cell, work, folder, folder / STAGING, self._fit_untimed
         )
@@ -71,6 +81,14 @@ class CellRunner:
     @property
     def pending(self) -> bool:
         return self.cell.status == "pending"
+
+    @property
+    def usable(self) -> bool:
+        return self.cell.status in ("pending", "ok")
+
+    @property
+    def pausable(self) -> bool:
+        return self.usable and self._slices and self.cell.unsliced is None
 
     @property
     def alive(self) -> bool:
@@ -98,32 +116,43 @@ class CellRunner:
             if paired and taken.peak_memory:
                 self.cell.peaks.append(taken.peak_memory)
 
-    def warm_up(self) -> None:
-        """Start a new process, and take a sample that is not recorded."""
-        with self._guarded():
-            self._start()
-            with self._timer.take(self._job, self.work.scorer):
-                pass
-
     def join_batch(self, number: int) -> None:
         self.cell.batch = number
 
-    def warm(self, round: int) -> None:
-        """Add a sample: from a warmed-up process, or from a new one if the suite says `cold`."""
-        if not (self.alive or self._always_cold):
-            self.warm_up()
-        if not self.pending:
-            return
-        with self._guarded():
-            if self._always_cold:
-                self._start()
-            machine = probe()
-            with self._timer.take(self._job, self.work.scorer) as taken:
-                sample = taken.sample.model_copy(update={"round": round, "probe": machine})
-            self.cell.samples.append(sample)
-            changed = self._digest not in (None, digest(taken.prediction))
-            if changed and UNSTEADY not in self.cell.caveats:
-                self.cell.caveats.append(UNSTEADY)
+    def prepare(self, among: Sequence["CellRunner"]) -> None:
+        """Make sure of a warmed-up process, and of pauses that do not change its time."""
+        if self.usable and not (self.alive or self._always_cold):
+            self.restart(round=None)
+        if not self._checked and self.pausable and sum(other.pausable for other in among) > 1:
+            self._check_pauses()
+            self.prepare(among)
+
+    def restart(self, round: int | None) -> None:
+        """Start a new process and take its first sample, which also warms it up."""
+        with self._guarded(), self._pauses_blamed():
+            self._restart(round)
+
+    def sample(self, round: int, machine: float) -> None:
+        """Add a sample: from the warmed-up process, or from a new one if the suite says `cold`."""
+        with self._guarded(), self._pauses_blamed():
+            taken = self._restart(round) if self._always_cold else self._take()
+            known = {"round": round, "probe": machine, "process": self._process}
+            self.cell.samples.append(taken.model_copy(update=known))
+        if self._always_cold:
+            self.close()
+
+    def expected_seconds(self, restart: bool = False) -> float:
+        """About how long the next sample takes, or the next restart."""
+        cell = self.cell
+        if restart or self._always_cold:
+            return ratios.from_cold(cell) or 1
+        if cell.samples:
+            return median(sample.total for sample in cell.samples[-3:])
+        return cell.cold.total if cell.cold else 1
+
+    def memory_to_sample(self) -> int:
+        """The most that a sample needs on top of what the cell's processes hold."""
+        return max((self.cell.peak_memory or 0) - self._timer.idle_memory, 0)
 
     def check_parity(self, reference: "CellRunner") -> None:
         """Compare with the reference. If refits have to start its process, it is closed again."""
@@ -163,12 +192,50 @@ class CellRunner:
             self.cell.reason = self._redact(str(error))[:LONGEST_REASON]
             self.close()
 
-    def _start(self) -> None:
+    def _start(self) -> float:
         self.close()
         self.cell.log = self._log
+        self._process += 1
         seconds = self._timer.start(self._uploaded_job())
+        self.cell.unsliced = self.cell.unsliced or self._timer.why_not_paused
         if self.cell.cold is None:
             self.cell.startup = seconds
+        return seconds
+
+    def _restart(self, round: int | None) -> Sample:
+        startup, first = self._start(), self._take(first=True)
+        self.cell.restarts.append(Start(startup=startup, first=first.total, round=round))
+        return first
+
+    def _take(self, first: bool = False) -> Sample:
+        # A pause can make an engine hang, and that must not cost the whole timeout.
+        limit = HANG_FACTOR * self.expected_seconds(first) + HANG_SECONDS
+        with self._timer.take(self._job, self.work.scorer, paused_limit=limit) as taken:
+            changed = self._digest not in (None, digest(taken.prediction))
+            if changed and UNSTEADY not in self.cell.caveats:
+                self.cell.caveats.append(UNSTEADY)
+            return taken.sample
+
+    def _check_pauses(self) -> None:
+        assert self.cell.cold is not None
+        self._checked = True
+        with self._guarded(), self._pauses_blamed():
+            if not self.alive:
+                self._restart(round=None)
+            if not unchanged_by_pauses(self._take, self.cell.cold):
+                self.cell.unsliced = CHANGED_BY_PAUSES
+
+    @contextmanager
+    def _pauses_blamed(self) -> Iterator[None]:
+        """If a process fails that has been paused, go on with whole samples from a new one."""
+        try:
+            yield
+        except (CellError, scoring.BadPredictions) as error:
+            if not self._timer.pauses:
+                raise
+            cause = self._redact(str(error))[:LONGEST_REASON]
+            self.cell.unsliced = f"It failed after a pause, and was restarted: {cause}"
+            self.close()
 
     @contextmanager
     def _fit_untimed(

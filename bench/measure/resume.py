@@ -40,8 +40,11 @@ def resume_record(
 ) -> Results:
     """Keep every sample, and make the cells that failed or did not finish pending again."""
     earlier, now = Results.load(folder), _describe(suite, works, cells)
-    # The timeout may change: raising it does not affect the samples.
-    keys = (earlier.suite.keys() | now.suite.keys()) - {"timeout"}
+    # These may change, since they do not affect the samples that have been taken.
+    keys = (earlier.suite.keys() | now.suite.keys()) - {"timeout", "budget", "precision"}
+    if "precision" not in earlier.suite and suite.repeats is None:
+        # The first release recorded its default of 3 as if the suite had asked for it.
+        keys.discard("repeats")
     table, digests = suite.table(), _load_digests(folder)
     changed = {key for key in keys if not _matches(earlier.suite.get(key), table.get(key))}
     changed |= {k for k, digest in digests.items() if _digest(table.get(k), earlier) != digest}

@@ -56,7 +56,7 @@ def run_suite(
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
         try:
-            _measure(suite, works, results, errors)
+            _measure(suite, works, results, console, errors)
         except KeyboardInterrupt:
             _print(errors, Paragraph(f"Stopped. To finish, add: --out {_short(folder)} --resume"))
             raise
@@ -72,7 +72,7 @@ def run_suite(
 def show_plan(suite: Suite) -> None:
     """Show what `run_suite` would run."""
     cells, console = plan.cells(suite), Console()
-    _print(console, *dry_run_table(cells, _prepare(suite, cells, console), suite.repeats))
+    _print(console, *dry_run_table(cells, _prepare(suite, cells, console), suite))
 
 
 def exit_code(results: Results) -> int:
@@ -102,17 +102,21 @@ def _prepare(suite: Suite, cells: list[Cell], console: Console) -> list[Prepared
 
 
 def _measure(
-    suite: Suite, works: list[PreparedWorkload], results: Results, console: Console
+    suite: Suite, works: list[PreparedWorkload], results: Results, out: Console, errors: Console
 ) -> None:
     assert results.folder is not None
+    by_key = {(work.name, work.size): work for work in works}
+    runners = [CellRunner(c, by_key[c.workload_key], suite, results.folder) for c in results.cells]
+
+    def answer(cell: Cell) -> None:
+        with progress.hidden():
+            _print(out, *terminal.workload_answer(results, cell.workload_key))
+
     with (
         transfer_timeout.time_limit(suite.timeout),
-        Progress(results.cells, suite.repeats, console) as progress,
+        Progress(results.cells, suite, errors) as progress,
     ):
-        scheduler = Scheduler(suite, results, progress)
-        for work in works:
-            cells = (c for c in results.cells if c.workload_key == (work.name, work.size))
-            scheduler.measure([CellRunner(cell, work, suite, results.folder) for cell in cells])
+        Scheduler(suite, results, runners, progress).measure(finished=answer)
     results.finished = results.finished or datetime.now(UTC)
 
 

@@ -1,57 +1,69 @@
-"""Decides which cell runs next. Samples are interleaved, so that drift affects all cells alike."""
+"""Decides what runs next: it starts cells, samples them in rounds, and shares out the budget."""
 
-import random
+import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
 
-from boostbench.measure import resume
+from boostbench.measure import resume, rounds, stopping
 from boostbench.measure.cell_runner import CellRunner
 from boostbench.measure.progress import Progress
 from boostbench.process.timer import SampleTimer
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import cell_title, workload_title
+from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, Results
 from boostbench.suite.schema import Suite
 from boostbench.suite.workload import PreparedWorkload
 
 # Engine processes that live at once. An idle one holds about 1 GB.
 MAX_PROCESSES = 12
+# The most of the remaining time that restarts take before the last warm samples.
+COLD_SHARE = 1 / 4
 
 
 class Scheduler:
-    def __init__(self, suite: Suite, results: Results, progress: Progress) -> None:
+    def __init__(
+        self, suite: Suite, results: Results, runners: Sequence[CellRunner], progress: Progress
+    ) -> None:
         self._suite, self._results, self._progress = suite, results, progress
+        self._runners = {runner.cell.key: runner for runner in runners}
+        self._end = time.monotonic() + suite.budget
 
-    def measure(self, runners: list[CellRunner]) -> None:
-        """Finish the pending cells of one workload, as many at a time as fit in memory."""
-        by_key = {runner.cell.key: runner for runner in runners}
+    def measure(self, finished: Callable[[Cell], None]) -> None:
+        """Finish the pending cells. `finished` gets a cell of each workload but the last."""
+        *others, last = grouped(self._runners.values(), lambda runner: runner.cell.workload_key)
+        resumed_complete = not any(runner.pending for runner in self._runners.values())
+        for runners in others:
+            self._measure_workload(runners)
+            finished(runners[0].cell)
+        self._measure_workload(last)
+        if not resumed_complete:
+            self._rank_from_cold([*self._runners.values()], 1)
 
-        def check_parity(runner: CellRunner) -> None:
-            if runner.cell.status in ("pending", "ok") and runner.cell.parity is None:
-                reference = by_key[runner.cell.key._replace(engine=self._suite.reference)]
-                with self._step(runner, "parity"):
-                    runner.check_parity(reference)
-
+    def _measure_workload(self, runners: Sequence[CellRunner]) -> None:
+        """As many cells at a time as fit in memory."""
         waiting = deque(runner for runner in runners if runner.pending)
         while waiting:
-            with ExitStack() as stack:
-                for runner in runners:
-                    stack.callback(runner.close)
+            began, pending = time.monotonic(), sum(r.pending for r in self._runners.values())
+            with _closing(runners):
                 batch: list[CellRunner] = []
                 while waiting and self._has_room(batch, waiting[0]):
                     batch.append(runner := waiting.popleft())
                     self._begin(runner)
-                    check_parity(runner)
-                    if self._suite.cold:
-                        runner.close()
-                self._rounds(batch)
+                if len(batch) == pending:
+                    # No more starts will come by themselves, and warm samples may use all the time.
+                    self._rank_from_cold(batch, COLD_SHARE)
+                # Time that a batch does not need goes to the later ones.
+                self._sample(batch, began + (self._end - began) * len(batch) / pending)
         # On resuming, a reference may finish only after the cells that are compared with it.
         for runner in runners:
-            check_parity(runner)
+            self._check_parity(runner)
 
-    def _has_room(self, batch: list[CellRunner], candidate: CellRunner) -> bool:
+    def _has_room(self, batch: Sequence[CellRunner], candidate: CellRunner) -> bool:
         # An idle cell keeps its executors, so a cluster holds one cell of an engine at a time.
         running = {runner.cell.engine for runner in batch}
         if candidate.cell.engine in running and any(runner.cell.remote for runner in batch):
@@ -65,34 +77,90 @@ class Scheduler:
 
     def _begin(self, runner: CellRunner) -> None:
         if runner.cell.cold is None:
-            with self._step(runner, "cold"):
+            with self._step(f"{cell_title(runner.cell)}: starting"):
                 runner.cold()
-        elif not self._suite.cold and len(runner.cell.samples) < self._suite.repeats:
-            with self._step(runner, "warm-up"):
-                runner.warm_up()
+        self._check_parity(runner)
+        if self._suite.cold:
+            runner.close()
 
-    def _rounds(self, batch: list[CellRunner]) -> None:
+    def _check_parity(self, runner: CellRunner) -> None:
+        if runner.usable and runner.cell.parity is None:
+            reference = self._runners[runner.cell.key._replace(engine=self._suite.reference)]
+            with self._step(f"{cell_title(runner.cell)}: parity"):
+                runner.check_parity(reference)
+
+    def _sample(self, batch: Sequence[CellRunner], deadline: float) -> None:
         number = 1 + max(cell.batch or 0 for cell in self._results.cells)
         for runner in batch:
             runner.join_batch(number)
-        # After an interruption, new samples must not be paired with old ones.
-        round = max((s.round or 0 for runner in batch for s in runner.cell.samples), default=-1) + 1
-        while pending := [runner for runner in batch if runner.pending]:
-            for runner in random.sample(pending, len(pending)):
-                with self._step(runner, "sample"):
-                    if len(runner.cell.samples) < self._suite.repeats:
-                        runner.warm(round)
-                    if len(runner.cell.samples) >= self._suite.repeats:
-                        runner.finish()
-                    if self._suite.cold:
-                        runner.close()
-            round += 1
+        results, repeats = self._results, self._suite.repeats
+        while due := self._due(cells := [r.cell for r in batch if r.pending], deadline):
+            title = f"{workload_title(due[0].cell)}: {numbers.count(len(due), 'cell')}"
+            with self._step(f"{title}, sample {1 + min(len(r.cell.samples) for r in due)}"):
+                rounds.sample(due, self._next_round())
+                stopping.drop_warm_ups(cells, results, repeats)
+            stale = [] if repeats else self._of(stopping.need_new_processes(cells, results))
+            if stale and self._fits(stale, deadline, restart=True, samples=stopping.MIN_SAMPLES):
+                with self._step(f"{title}, new processes"):
+                    rounds.restart(stale, self._next_round())
+        stopping.conclude(cells, results, repeats)
+        for runner in batch:
+            runner.finish()
+        resume.save(results)
+
+    def _due(self, cells: Sequence[Cell], deadline: float) -> list[CellRunner]:
+        """The cells of the next round."""
+        if required := stopping.required(cells, self._suite.repeats):
+            return self._of(required)
+        wanted = self._of(stopping.wanted(cells, self._results, self._suite.repeats))
+        return wanted if self._fits(wanted, deadline, samples=1) else []
+
+    def _rank_from_cold(self, runners: Sequence[CellRunner], share: float) -> None:
+        """Start cells again where that may decide a ratio, within a share of the time left."""
+        end = time.monotonic() + share * (self._end - time.monotonic())
+        cells = [runner.cell for runner in runners]
+        while needed := self._of(stopping.need_restarts(cells, self._results, self._suite.repeats)):
+            peers = grouped(needed, lambda runner: (runner.cell.peer_key, runner.cell.workers))
+            due = min(peers, key=lambda group: len(group[0].cell.restarts))
+            if not self._fits(due, end, restart=True):
+                return
+            finished = [runner for runner in due if not runner.pending]
+            with self._step(f"{workload_title(due[0].cell)}: starting again"), _closing(finished):
+                rounds.restart(due, self._next_round())
+
+    def _fits(
+        self, runners: Sequence[CellRunner], end: float, restart: bool = False, samples: int = 0
+    ) -> bool:
+        seconds = sum(
+            samples * r.expected_seconds() + (r.expected_seconds(restart=True) if restart else 0)
+            for r in runners
+        )
+        return time.monotonic() + seconds <= end
+
+    def _of(self, cells: Sequence[Cell]) -> list[CellRunner]:
+        keys = {cell.key for cell in cells}
+        return [runner for key, runner in self._runners.items() if key in keys]
+
+    def _next_round(self) -> int:
+        """A number that no sample has, so that none is paired with one of another time."""
+        cells = self._results.cells
+        taken = [each.round for cell in cells for each in cell.samples]
+        taken += [start.round for cell in cells for start in cell.restarts]
+        return 1 + max((round for round in taken if round is not None), default=-1)
 
     @contextmanager
-    def _step(self, runner: CellRunner, name: str) -> Iterator[None]:
-        with self._progress.step(runner.cell, name):
+    def _step(self, text: str) -> Iterator[None]:
+        with self._progress.step(text):
             yield
         resume.save(self._results)
+
+
+@contextmanager
+def _closing(runners: Sequence[CellRunner]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for runner in runners:
+            stack.callback(runner.close)
+        yield
 
 
 class ParityScheduler:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import select
 import shutil
@@ -90,6 +91,7 @@ class EngineProcess:
             start_new_session=True,
         )
         self.pauser = Pauser(self._process.pid, Path(pauses))
+        self.paused_limit = math.inf
         resume_when_closed(their_requests, self._process.pid)
         for end in theirs:
             os.close(end)
@@ -122,7 +124,8 @@ class EngineProcess:
         share = slices.current()
         # A forked child can hold the pipe open, so it may not close when the process dies.
         while not self._replied(share) and self._process.poll() is None:
-            if self.pauser.clock() - began > timeout:
+            limit = min(timeout, self.paused_limit) if self.pauser.pauses else timeout
+            if self.pauser.clock() - began > limit:
                 raise timeout_error(do)
             if share and share.left <= 0:
                 self.pauser.pause_during(share.hand_over)

@@ -1,5 +1,6 @@
 """Takes samples from one engine process. The clocks and the memory readings are the harness's."""
 
+import math
 import os
 import uuid
 from collections.abc import Iterator
@@ -56,7 +57,7 @@ class SampleTimer:
         """Stays False once the engine has needed the network, so that no restart tries again."""
         self.versions: dict[str, str] = {}
         """Those of the engine's environment, once it has started."""
-        self._knows_pauses = True
+        self._knows_pauses, self._idle_memory = True, 0
 
     @property
     def alive(self) -> bool:
@@ -82,6 +83,11 @@ class SampleTimer:
     def pauses(self) -> int:
         """How often the present process has been paused."""
         return self._process.pauser.pauses if isinstance(self._process, EngineProcess) else 0
+
+    @property
+    def idle_memory(self) -> int:
+        """About what the engine's processes hold between samples."""
+        return self._idle_memory if self.alive else 0
 
     def start(self, job: Job) -> float:
         """Start an engine process for jobs like this one, and return its start-up time."""
@@ -133,8 +139,15 @@ class SampleTimer:
         return seconds + built.seconds
 
     @contextmanager
-    def take(self, job: Job, scorer: Scorer, watch: bool = False) -> Iterator[TimedSample]:
-        """Fit and predict in a staging folder of their own. With `watch`, read memory meanwhile."""
+    def take(
+        self, job: Job, scorer: Scorer, watch: bool = False, paused_limit: float = math.inf
+    ) -> Iterator[TimedSample]:
+        """Fit and predict in a staging folder of their own. With `watch`, read memory meanwhile.
+
+        `paused_limit` shortens the timeout once the process has been paused.
+        """
+        if isinstance(self._process, EngineProcess):
+            self._process.paused_limit = paused_limit
         job = job.model_copy(update={"staging": join(job.staging, uuid.uuid4().hex)})
         self._call("load", job=job.model_dump(mode="json"))
         # The driver's processes say nothing of remote workers, or of a notebook's session.
@@ -160,6 +173,8 @@ class SampleTimer:
             phases={} if sliced and sum(report.phases.values()) > fit else report.phases,
             sliced=sliced,
         )
+        if memory:
+            self._idle_memory = memory[-1]
         peak = max(memory) if memory else usage.total([r.peak_memory for r in report.ranks])
         prediction = scorer.check(outputs.get_predictions(job))
         # Arrow would hold on to several times the predictions' size while they are scored.

@@ -97,8 +97,10 @@ class SuiteFile(StrictModel):
     libraries: Annotated[list[_Library], Listed, Field(min_length=1)] = [*LIBRARIES]
     workers: Annotated[list[Count], Listed, Field(min_length=1)] = [2]
     threads: Count = 1
-    # The fewest that give a ratio a useful interval.
-    repeats: int = Field(3, ge=1, le=10_000)
+    repeats: int | None = Field(None, ge=1, le=10_000)
+    """Without it, cells are sampled until their ratios are known or the budget ends."""
+    # About as long as somebody waits at a terminal.
+    budget: float = Field(300, ge=0, allow_inf_nan=False)
     precision: float = Field(PRECISION, gt=0, lt=1)
     currency: str = Field(CURRENCY, min_length=1, max_length=8)
     timeout: float = Field(3600, gt=0)
@@ -151,8 +153,10 @@ class Suite(SuiteFile):
         table = self.model_dump(
             mode="json", by_alias=True, exclude_defaults=True, exclude_none=True, exclude={"name"}
         )
-        shown = {"engines", "libraries", "workers", "threads", "repeats"}
-        return self.model_dump(include=shown) | table
+        shown = {"engines", "libraries", "workers", "threads", "repeats", "precision"}
+        if self.repeats is None:
+            shown.add("budget")
+        return self.model_dump(include=shown, exclude_none=True) | table
 
 
 def load(suite: str | Path | None = None, **options: Any) -> Suite:
@@ -169,14 +173,30 @@ def load(suite: str | Path | None = None, **options: Any) -> Suite:
 
 
 def build(
-    table: dict[str, Any], *, name: str, source: str, folder: Path, rows: Any = None, **options: Any
+    table: dict[str, Any],
+    *,
+    name: str,
+    source: str,
+    folder: Path,
+    rows: Any = None,
+    params: dict[str, Any] | None = None,
+    **options: Any,
 ) -> Suite:
+    # An option that asks for a budget replaces the file's fixed number of samples.
+    if options.get("budget") is not None:
+        table = {key: value for key, value in table.items() if key != "repeats"}
     table = table | {key: value for key, value in options.items() if value is not None}
     parsed = validated(SuiteFile, table, source)
     workloads = {key: workload.anchored(folder) for key, workload in parsed.workloads.items()}
     if rows is not None:
         sizes = {"rows": validated(_Sizes, {"rows": rows}, source).rows}
         workloads = {key: workload.model_copy(update=sizes) for key, workload in workloads.items()}
+    if params:
+        check_common(params)
+        workloads = {
+            key: workload.model_copy(update={"params": workload.params | params})
+            for key, workload in workloads.items()
+        }
     engines = {key: settings.anchored(folder) for key, settings in parsed.engine.items()}
     fields = {**dict(parsed), "workloads": workloads, "engine": engines}
     return Suite.model_construct(**fields, name=name, source=source, folder=folder)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from boostbench.errors import InputError, suggest
 from boostbench.reports.analysis import changepoints
-from boostbench.reports.analysis.ranking import grouped
+from boostbench.reports.analysis.grouping import grouped
 from boostbench.reports.render import numbers
 from boostbench.reports.results import CellKey
 

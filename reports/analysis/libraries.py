@@ -6,7 +6,8 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from boostbench.reports.analysis import ratios, scores
-from boostbench.reports.analysis.ranking import ComparisonGroup, grouped, rankable, scored
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup, rankable, scored
 from boostbench.reports.analysis.timing import Timing
 from boostbench.reports.results import Cell, WorkloadRecord
 

@@ -1,18 +1,18 @@
 """Which cells may be compared with each other, and which of them wins."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from math import isfinite
-from typing import TypeVar, cast
+from typing import cast
 
 from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.grouping import grouped
 from boostbench.reports.analysis.timing import Timing
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, CellKey, Results, WorkloadRecord
 
-Item = TypeVar("Item")
 Compare = Callable[[Cell, Cell], ratios.Ratio]
 
 
@@ -150,11 +150,3 @@ def group_title(key: CellKey) -> str:
 def cell_title(cell: Cell) -> str:
     workers = numbers.count(cell.workers, "worker")
     return f"{workload_title(cell)} · {cell.library} · {cell.engine} · {workers}"
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    """Gather the items with equal keys, in the order of their first appearance."""
-    groups: dict[Hashable, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return list(groups.values())

@@ -9,17 +9,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import exp, log, sqrt
 from statistics import NormalDist, fmean, median, stdev, variance
-from typing import Literal
+from typing import Literal, Self
 
 from scipy.special import stdtrit
 
 from boostbench.reports.render import numbers
-from boostbench.reports.results import PRECISION, Cell, CellKey, Start
+from boostbench.reports.results import PRECISION, Cell, CellKey, Sample, Start
 
 CONFIDENCE = 0.95
 CLIP = 1.5
 """In standard deviations. A sample that lies further from the median counts as lying there."""
 MAD_PER_SD = NormalDist().inv_cdf(0.75)
+# Two samples can give a margin whose exponential overflows. This one is as useless, and finite.
+MAX_MARGIN = log(1e6)
 
 Verdict = Literal["faster", "slower", "same", "undecided"]
 
@@ -32,6 +34,14 @@ class Ratio:
     precision: float = PRECISION
     seconds_to_decide: float | None = None
     """If undecided, about how much longer the sampling would have to go on."""
+
+    @classmethod
+    def of_logs(
+        cls, shift: float, margin: float, precision: float = PRECISION, longer: float | None = None
+    ) -> Self:
+        # Symmetric on the log scale, so that a over b and b over a give the same verdict.
+        margin = min(margin, MAX_MARGIN)
+        return cls(exp(shift), (exp(shift - margin), exp(shift + margin)), precision, longer)
 
     @property
     def verdict(self) -> Verdict:
@@ -119,55 +129,42 @@ def spread(cell: Cell) -> float | None:
     return stdev(times) if len(times := totals(cell)) > 1 else None
 
 
-def clip(values: Iterable[float]) -> list[float]:
+def clip(values: Iterable[float], deviations: float = CLIP) -> list[float]:
     """Winsorize around the median, so that a stray sample hardly moves the mean."""
     values = list(values)
     middle = median(values)
-    reach = CLIP * median(abs(value - middle) for value in values) / MAD_PER_SD
+    reach = deviations * median(abs(value - middle) for value in values) / MAD_PER_SD
     return [min(max(value, middle - reach), middle + reach) for value in values]
 
 
-def pairs(a: Cell, b: Cell) -> tuple[list[float], list[float]]:
-    """The times of `a` and of `b` in the rounds that both have."""
+def paired_samples(a: Cell, b: Cell) -> list[tuple[Sample, Sample]]:
+    """The samples of `a` and of `b` in the rounds that both have."""
     ours, theirs = (
-        {n if s.round is None else s.round: s.total for n, s in enumerate(c.samples) if s.total > 0}
+        {n if s.round is None else s.round: s for n, s in enumerate(c.samples) if s.total > 0}
         for c in (a, b)
     )
-    rounds = sorted(ours.keys() & theirs.keys())
-    return [ours[n] for n in rounds], [theirs[n] for n in rounds]
+    return [(ours[n], theirs[n]) for n in sorted(ours.keys() & theirs.keys())]
 
 
-def paired_log_ratio(a: Sequence[float], b: Sequence[float]) -> float:
-    """The estimate for samples that took turns. Whatever slowed both of a pair cancels."""
-    return fmean(clip(log(x / y) for x, y in zip(a, b, strict=False)))
+def ratio(a: Cell, b: Cell, *, paired: bool) -> Ratio:
+    """The warm time of `a` over that of `b`, for cells of two runs. `Timing` is for one run."""
+    logs = [log(ours.total / theirs.total) for ours, theirs in paired_samples(a, b)]
+    if not paired or len(logs) < 2:
+        return unpaired(a, b, 1 - CONFIDENCE)
+    quantile = float(stdtrit(len(logs) - 1, (1 + CONFIDENCE) / 2))
+    return Ratio.of_logs(fmean(clip(logs)), quantile * stdev(logs) / sqrt(len(logs)))
 
 
-def ratio(a: Cell, b: Cell, *, paired: bool | None = None) -> Ratio:
-    """Return the warm time of `a` over that of `b`. For cells of two runs, give `paired`."""
-    if paired is None:
-        paired = a.batch is not None and a.batch == b.batch
-    ours, theirs = pairs(a, b)
-    if paired and len(ours) > 1:
-        error = stdev(log(x / y) for x, y in zip(ours, theirs, strict=True)) / sqrt(len(ours))
-        return _with_interval(paired_log_ratio(ours, theirs), _margin(error, len(ours) - 1))
+def unpaired(a: Cell, b: Cell, level: float, precision: float = PRECISION) -> Ratio:
+    """Welch's interval, which misses with a chance of `level`, widened by the machine's drift."""
     shift = log(seconds(a) / seconds(b))
     m, n = len(totals(a)), len(totals(b))
     if min(m, n) < 2:
-        return Ratio(exp(shift))
-    # Welch's interval.
+        return Ratio(exp(shift), None, precision)
     u, v = variance(map(log, totals(a))) / m, variance(map(log, totals(b))) / n
     freedom = (u + v) ** 2 / (u**2 / (m - 1) + v**2 / (n - 1)) if u + v else 1
-    return _with_interval(shift, _margin(sqrt(u + v), freedom) + _drift(a, b))
-
-
-def _margin(error: float, freedom: float) -> float:
-    """Half the width of Student's interval for a standard error."""
-    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
-
-
-def _with_interval(shift: float, margin: float) -> Ratio:
-    # Symmetric on the log scale, so that a over b and b over a give the same verdict.
-    return Ratio(exp(shift), (exp(shift - margin), exp(shift + margin)))
+    margin = float(stdtrit(freedom, 1 - level / 2)) * sqrt(u + v)
+    return Ratio.of_logs(shift, margin + _drift(a, b), precision)
 
 
 def _drift(a: Cell, b: Cell) -> float:

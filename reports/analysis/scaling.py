@@ -7,7 +7,8 @@ from itertools import takewhile
 import numpy as np
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, grouped
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup
 from boostbench.reports.results import Cell
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from boostbench.reports.analysis import libraries, ratios, scaling
-from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, grouped, rank, rankable
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup, Ranking, rank, rankable
 from boostbench.reports.components import findings, library_findings
 from boostbench.reports.components.findings import Finding, standing
 from boostbench.reports.render import numbers

@@ -7,13 +7,8 @@ from itertools import pairwise
 
 from boostbench.base.redact import MASK, Redactor
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import (
-    ComparisonGroup,
-    cell_title,
-    grouped,
-    rankable,
-    scored,
-)
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup, cell_title, rankable, scored
 from boostbench.reports.components import table_values
 from boostbench.reports.components.advice import Advice
 from boostbench.reports.render import numbers

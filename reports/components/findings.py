@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from boostbench.reports.analysis.ranking import Ranking, grouped
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import Ranking
 from boostbench.reports.analysis.ratios import CONFIDENCE, Ratio
 from boostbench.reports.render import numbers
 from boostbench.reports.results import Cell, CellKey

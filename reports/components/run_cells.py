@@ -6,12 +6,8 @@ from functools import cached_property
 from typing import Self
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import (
-    ComparisonGroup,
-    comparison_groups,
-    grouped,
-    workload_title,
-)
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup, comparison_groups, workload_title
 from boostbench.reports.components.charts import Bar
 from boostbench.reports.render import colours, numbers
 from boostbench.reports.render.document import Block, Details, Figure, Row, Table, Value, muted

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from boostbench.reports.analysis import ratios, scores
-from boostbench.reports.analysis.ranking import ComparisonGroup, grouped, scored
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup, scored
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import Block, Paragraph, Tone, Value
 from boostbench.reports.results import Cell, ModelScore, WorkloadRecord

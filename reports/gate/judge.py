@@ -108,7 +108,8 @@ def _match(base: Results, new: Results, before: Cell | None, after: Cell | None)
         if reason := quality.outdated(quality.Side(base, before), quality.Side(new, after)):
             result.problem += f" {reason}"
     else:
-        result.metric = new.workload_of(after).metric
+        sides = quality.Side(base, before), quality.Side(new, after)
+        result.metric = quality.shared_metric(*sides).name
         result.samples = len(before.samples), len(after.samples)
     return result
 

@@ -1,23 +1,28 @@
 """The sequential gate for two sides that take their samples in turns.
 
-A turn is a fresh process on each side, and `PAIRS` pairs of warm samples from them. The ratio
+A turn is a fresh process on each side, and some pairs of warm samples from them. The ratio
 within a pair cancels drift. A fast process is fast in all its pairs, so the unit of evidence
 is the turn, and the error is that of the turns' means. All sums are on the logarithms of ratios.
 """
 
 from collections.abc import Sequence
 from math import hypot, log1p, sqrt
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.grouping import grouped
 from boostbench.reports.gate.unpaired_time import BETWEEN_PROCESS_SD, Sides
 from boostbench.reports.gate.verdict import Change
 
-PAIRS = 5
-"""Starting a process costs several samples' time, so each takes a few."""
+Turn = Sequence[tuple[float, float]]
+"""The base's and the new side's time, in each pair."""
+
+MIN_PAIRS, MAX_PAIRS = 5, 30
+"""In a turn. Between these, its samples take about as long as starting its processes did."""
 MIN_TURNS = 3
 """No verdict stops the sampling earlier, so that one process cannot decide it."""
 ALPHA_SPENDING = {3: 0.03, 4: 0.05, 5: 0.1, 6: 0.37} | dict.fromkeys(range(7, 13), 0.05)
@@ -31,6 +36,7 @@ RULE_OUT, RULE_OUT_CONFIDENCE = 0.05, 0.98
 
 class Estimate(NamedTuple):
     turns: int
+    pairs: int
     shift: float
     between: float
     """The standard deviation of the turns' means."""
@@ -47,44 +53,54 @@ class Estimate(NamedTuple):
 
     def gross_margin(self, level: float) -> float:
         """Narrower while turns are few, since it takes the variation between processes as known."""
-        within = stdtrit(self.turns * (PAIRS - 1), level) * self.within
+        within = stdtrit(self.pairs - self.turns, level) * self.within
         between = ndtri(level) * max(BETWEEN_PROCESS_SD, self.between)
         return hypot(within, between) / sqrt(self.turns)
 
 
-def order(turn: int) -> tuple[int, int]:
-    """Which side goes first and second in a turn's pairs, with 0 for the base."""
-    return (1, 0) if turn % 2 else (0, 1)
+def turns_of(sides: Sides) -> list[Turn]:
+    """Those with enough pairs. The first release numbered no processes, and took five pairs."""
+    turns = grouped(
+        enumerate(ratios.paired_samples(*sides)),
+        lambda item: (
+            tuple(sample.process for sample in item[1] if sample.process) or item[0] // MIN_PAIRS
+        ),
+    )
+    return [
+        [(base.total, new.total) for _, (base, new) in turn]
+        for turn in turns
+        if len(turn) >= MIN_PAIRS
+    ]
 
 
 def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> list[Change]:
     changes = []
-    for sides, threshold in zip(cells, thresholds, strict=True):
-        base, new = ratios.pairs(*sides)
-        if len(base) < PAIRS:
+    for turns, threshold in zip(map(turns_of, cells), thresholds, strict=True):
+        if not turns:
             changes.append(Change(verdict="unjudged", note="too few samples"))
             continue
-        changes.append(time(base, new, threshold, level))
-        if not settled(base, new, threshold, level):
+        changes.append(time(turns, threshold, level))
+        if not settled(turns, threshold, level):
             changes[-1].note = "sampling ended before the verdict was clear"
     return changes
 
 
-def time(base: Sequence[float], new: Sequence[float], threshold: float, level: float) -> Change:
-    """Judge the pairs so far. `level` is the chance of a false alarm over all the analyses."""
-    estimate = _estimate(base, new)
+def time(turns: Sequence[Turn], threshold: float, level: float) -> Change:
+    """Judge the turns so far. `level` is the chance of a false alarm over all the analyses."""
+    estimate = _estimate(turns)
     margin = estimate.gross_margin(level * GROSS_SHARE)
     if estimate.turns >= MIN_TURNS:
         margin = min(margin, estimate.interim_margin(level))
     logs = estimate.shift - margin, estimate.shift, estimate.shift + margin
-    return Change.of_cost((ratios.clipped_mean(base), ratios.clipped_mean(new)), logs, threshold)
+    base, new = (ratios.clipped_mean(p[side] for turn in turns for p in turn) for side in (0, 1))
+    return Change.of_cost((base, new), logs, threshold)
 
 
-def settled(base: Sequence[float], new: Sequence[float], threshold: float, level: float) -> bool:
+def settled(turns: Sequence[Turn], threshold: float, level: float) -> bool:
     """Whether the verdict is clear, so that more turns are not worth their time."""
-    if min(len(base), len(new)) < MIN_TURNS * PAIRS:
+    if len(turns) < MIN_TURNS:
         return False
-    estimate = _estimate(base, new)
+    estimate = _estimate(turns)
     # Only the t interval may end the sampling: a few fast processes would mislead the other test.
     if abs(estimate.shift) > max(estimate.interim_margin(level), log1p(threshold)):
         return True
@@ -93,12 +109,13 @@ def settled(base: Sequence[float], new: Sequence[float], threshold: float, level
     return reach < log1p(max(RULE_OUT, threshold))
 
 
-def _estimate(base: Sequence[float], new: Sequence[float]) -> Estimate:
-    turns = min(len(base), len(new)) // PAIRS
-    logs = np.log(np.divide(new[: turns * PAIRS], base[: turns * PAIRS]))
-    clipped = np.reshape(ratios.clip(logs.tolist()), (turns, PAIRS))
+def _estimate(turns: Sequence[Turn]) -> Estimate:
+    logs = np.log([new / base for turn in turns for base, new in turn])
+    clipped = np.array(ratios.clip(logs.tolist()))
+    each = np.split(clipped, np.cumsum([len(turn) for turn in turns[:-1]]).astype(int))
+    means = [float(turn.mean()) for turn in each]
     # Clipping narrows the scatter more than it steadies the mean. This is Huber's correction.
-    kept = np.mean(clipped.ravel() == logs)
-    between = clipped.mean(axis=1).std(ddof=1) / kept if turns > 1 else 0
-    within = sqrt(clipped.var(axis=1, ddof=1).mean() / PAIRS) / kept
-    return Estimate(turns, ratios.paired_log_ratio(new, base), float(between), float(within))
+    kept = float(np.mean(clipped == logs))
+    between = float(np.std(means, ddof=1)) / kept if len(turns) > 1 else 0
+    within = sqrt(fmean(turn.var(ddof=1) / len(turn) for turn in each)) / kept
+    return Estimate(len(turns), len(logs), fmean(means), between, within)

@@ -2,7 +2,8 @@
 
 from statistics import median
 
-from boostbench.reports.analysis.ranking import group_title, grouped
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import group_title
 from boostbench.reports.gate import paired_time
 from boostbench.reports.gate.judge import FALSE_ALARMS
 from boostbench.reports.gate.thresholds import ROUNDING
@@ -159,8 +160,8 @@ def _method(comparison: Comparison) -> list[str]:
         counts = sorted(min(cell.samples) for cell in timed)
         span = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
         notes.append(
-            f"The sides took turns: {span} pairs a cell, in fresh processes every "
-            f"{paired_time.PAIRS}. A cell stops once a change is shown, or one of "
+            f"The sides took turns: {span} pairs a cell, with fresh processes for each turn. "
+            "A cell stops once a change is shown, or one of "
             f"{paired_time.RULE_OUT:.0%} is ruled out."
         )
         if unclear := [cell.name for cell in timed if cell.changes["time"].note]:

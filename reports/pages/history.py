@@ -6,8 +6,9 @@ from statistics import median
 import numpy as np
 from matplotlib.axes import Axes
 
+from boostbench.reports.analysis.grouping import grouped
 from boostbench.reports.analysis.history import Point, Reading, Run, Series, Step, rescored
-from boostbench.reports.analysis.ranking import group_title, grouped
+from boostbench.reports.analysis.ranking import group_title
 from boostbench.reports.pages import table
 from boostbench.reports.render import colours, figure, numbers
 from boostbench.reports.render.document import (

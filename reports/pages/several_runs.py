@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis.grouping import grouped
 from boostbench.reports.analysis.matching import CrossRunParity, Run, same_data
-from boostbench.reports.analysis.ranking import grouped
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells, omitted_note, table
 from boostbench.reports.pages.answer import FILE as ANSWER_FILE

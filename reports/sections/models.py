@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from boostbench.reports.analysis.ranking import grouped, scored, workload_title
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import scored, workload_title
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells, table
 from boostbench.reports.render import numbers

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import cell_title, grouped, scored
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import cell_title, scored
 from boostbench.reports.analysis.scores import score_margin
 from boostbench.reports.components import charts, conclusions, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells

@@ -6,7 +6,7 @@ from typing import Any
 
 import tomli_w
 
-from boostbench.reports.analysis.ranking import grouped
+from boostbench.reports.analysis.grouping import grouped
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells
 from boostbench.reports.render import numbers
 from boostbench.reports.render.document import (

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
 
 from boostbench.reports.analysis import ratios, scaling
-from boostbench.reports.analysis.ranking import group_title, grouped, rankable, workload_title
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import group_title, rankable, workload_title
 from boostbench.reports.analysis.scaling import Growth
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, omitted_note

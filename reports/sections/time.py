@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from boostbench.reports.analysis import ratios
-from boostbench.reports.analysis.ranking import ComparisonGroup, cell_title, grouped
+from boostbench.reports.analysis.grouping import grouped
+from boostbench.reports.analysis.ranking import ComparisonGroup, cell_title
 from boostbench.reports.components import charts, table_values
 from boostbench.reports.components.run_cells import RunCells, WorkloadCells, omitted_note
 from boostbench.reports.render import numbers

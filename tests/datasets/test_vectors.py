@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from boostbench.datasets import vectors
+from boostbench.datasets.spec import DataSpec
 from boostbench.errors import InputError
-from tests.datasets.tables import customers, levels, load
+from tests.datasets.tables import customers, every_row, levels, load
 from tests.support.spark import local_session
 
 ROWS = st.tuples(
@@ -64,6 +65,8 @@ def spark():
 def test_vectors_that_spark_wrote_give_the_rows_of_their_columns(spark):
     from pyspark.ml.feature import VectorAssembler
 
+    from boostbench.engines.spark.prepare import prepare_dataframe
+
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(200, 8)) * (random.random((200, 8)) < 0.4))
     frame = frame.add_prefix("x").assign(churned=customers().churned)
@@ -75,6 +78,8 @@ def test_vectors_that_spark_wrote_give_the_rows_of_their_columns(spark):
 
     expected = load(frame).fingerprint
     assert load(collected).fingerprint == expected
+    with prepare_dataframe(table, DataSpec(data="frame", target="churned"), None) as data:
+        pd.testing.assert_frame_equal(every_row(data), every_row(load(frame)))
     for name in ("parquet", "orc", "json"):
         table.write.format(name).save(str(Path(name).absolute()))
         assert load(name).fingerprint == expected, name
