@@ -27,6 +27,9 @@ HEAP_MB = 4096
 LOCAL_CLUSTER = "local-cluster"
 # A standalone master grants all that it has at once, so the executors come within moments.
 STANDALONE_SECONDS = 15
+# The fast path's JVM only schedules. Its optimising compiler would speed nothing up, and takes a
+# core from the ranks at times, for up to half a second. The stock recipe's rows do need it.
+QUICK_JIT = "-XX:TieredStopAtLevel=1"
 
 
 def install(settings: Settings) -> None:
@@ -119,6 +122,8 @@ def _launch(settings: Settings, job: Job, extra: Mapping[str, Scalar]) -> SparkS
         "spark.stage.maxConsecutiveAttempts": 1,
     }
     conf |= cluster_conf(settings, job) if settings.remote else _local_conf(master)
+    if settings.spec.role == "fast" and not settings.remote:
+        conf |= {f"spark.{jvm}.defaultJavaOptions": QUICK_JIT for jvm in ("driver", "executor")}
     # Only spark-submit reads this setting.
     if python := settings.conf.get("spark.pyspark.python"):
         os.environ["PYSPARK_PYTHON"] = str(python)
@@ -164,7 +169,8 @@ def _local_conf(master: str) -> dict[str, Scalar]:
 
 def describe(spark: SparkSession) -> dict[str, str]:
     master = "Spark Connect" if user_session.is_connect(spark) else str(spark.sparkContext.master)
-    return {"master": master, "spark": spark.version}
+    quick = spark.conf.get("spark.driver.defaultJavaOptions", None) == QUICK_JIT
+    return {"master": master, "spark": spark.version} | ({"jvm": QUICK_JIT} if quick else {})
 
 
 def scala_version() -> str:
