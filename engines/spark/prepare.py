@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +17,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql.functions import unwrap_udt
 
 from boostbench.datasets import limits
 from boostbench.datasets.column_names import counted
@@ -27,11 +28,13 @@ from boostbench.datasets.columns.parsers import ColumnParser, FeatureParser, che
 from boostbench.datasets.columns.precision import DistinctSample
 from boostbench.datasets.columns.roles import Roles, assign_roles
 from boostbench.datasets.encoding import Column, Encoding, ParseError
+from boostbench.datasets.formats.spark_vectors import with_elements
 from boostbench.datasets.pipeline.split import required_parts
 from boostbench.datasets.prepared.schema import Feature, Part, PartName, Prepared, fingerprint
 from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.storage.source import Source, rebatch
 from boostbench.datasets.tasks import TASKS
+from boostbench.datasets.vectors import VECTOR, element_names
 from boostbench.engines.spark import partitions
 from boostbench.engines.spark.partitions import Partition, PartitionPasses
 from boostbench.engines.worker.staging import Staging, join
@@ -72,7 +75,12 @@ def prepare_dataframe(frame: Any, spec: DataSpec, staging: str | None) -> Iterat
 class _Preparation:
     def __init__(self, frame: Any, spec: DataSpec, location: str) -> None:
         self._frame, self._spec, self._location = frame, spec, location
-        self._roles: Roles = assign_roles(spec, Source(NAME, frame.columns, lambda _: iter(())))
+        vectors = {field.name: 0 for field in frame.schema if field.dataType == VectorUDT()}
+        self._vector_names = set(vectors)
+        source = Source(NAME, frame.columns, self._first_vector, vectors=vectors)
+        source = with_elements(source, spec, {})
+        self._vectors = source.vectors
+        self._roles: Roles = assign_roles(spec, source)
         self._inference = Inference(spec, frozenset({self._roles.target}), ",")
         self._notes = list(self._roles.notes)
 
@@ -81,7 +89,7 @@ class _Preparation:
         passes = self._with_levels(self._with_counts(self._with_knots(self._infer_columns())))
         written = self._map_partitions(passes.write)
         Staging(join(self._location, "raw")).clear()
-        Encoding(passes.features, []).save(encoding)
+        Encoding(passes.features, [], vectors=self._vectors).save(encoding)
         features = [Feature(name=f.name, levels=f.level_count) for f in passes.features]
         parts, digests = self._parts(written)
         return Prepared(
@@ -96,12 +104,34 @@ class _Preparation:
             notes=list(dict.fromkeys([*self._notes, *self._inference.notes.values()])),
         )
 
-    def _save_raw(self) -> list[Partition]:
-        names, columns = self._roles.needed, self._frame.columns
+    def _stored(self, names: list[str]) -> Any:
+        """Return these columns, with each vector as the struct that Spark stores it in."""
         # By position, since Spark reads dots in a name and ignores its letter case.
+        columns = self._frame.columns
         numbered = self._frame.toDF(*(f"c{index}" for index in range(len(columns))))
-        chosen = numbered.select(*(f"c{columns.index(name)}" for name in names))
-        found = _collect(chosen, partial(partitions.write_raw, self._location, names))
+        chosen = {name: numbered[f"c{columns.index(name)}"] for name in names}
+        return numbered.select(
+            *(unwrap_udt(c) if name in self._vector_names else c for name, c in chosen.items())
+        )
+
+    def _first_vector(self, names: list[str]) -> Iterator[pa.Table]:
+        for [row] in self._stored(names).toDF("vector").dropna().take(1):
+            yield pa.table([pa.array([row.asDict()], VECTOR)], names)
+
+    def _save_raw(self) -> list[Partition]:
+        names = self._roles.needed
+        spec, sizes, location = self._spec, self._vectors, self._location
+        owners = {e: name for name, size in sizes.items() for e in element_names(name, size)}
+        read = list(dict.fromkeys(owners.get(name, name) for name in names))
+        used = {name: sizes[name] for name in read if name in sizes}
+
+        def write(number: int, batches: Iterator[pa.RecordBatch]) -> Partition:
+            tables = (pa.table(batch.columns, read) for batch in batches)
+            source = with_elements(Source(NAME, read, lambda _: tables, vectors=used), spec, used)
+            flat = (batch for table in source.read(names) for batch in table.to_batches())
+            return partitions.write_raw(location, names, number, flat)
+
+        found = _collect(self._stored(read), write)
         if not (non_empty := [partition for partition in found if partition.rows]):
             raise InputError(f"{NAME} has no rows.")
         return non_empty
