@@ -65,6 +65,10 @@ class Scorer:
         return ranking.numbered(self._pieces("query")) if self._job.data.kind.by_query else None
 
     @cached_property
+    def _entity(self) -> Array | None:
+        return self._column("entity") if self._job.data.has_entities else None
+
+    @cached_property
     def _unit(self) -> Array:
         sizes = [len(span) for span in self._spans]
         return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
@@ -106,9 +110,9 @@ class Scorer:
         chosen = self._best(each) if point is None else names.index(point)
         return Score(self._all(each[chosen]), names[chosen], each[chosen])
 
-    def replicates(self, rows: Predicted, most: int | None = None) -> dict[str, list[float]]:
-        each = {m.name: jackknife.replicates(m, rows) for m in self._metrics[:most]}
-        return {name: scores for name, scores in each.items() if scores}
+    def replicates(self, rows: Predicted) -> dict[str, list[float]]:
+        """Of a `Score`'s rows, which have the same entities at every point of a grid."""
+        return _replicates(self._metrics, rows, self._entities(0, len(rows.label)))
 
     def spread(self, rows: Predicted) -> Metrics:
         """The standard deviation of each metric over the folds."""
@@ -124,13 +128,11 @@ class Scorer:
             rows = self._rows(prediction, start, stop)
             trained.append(model := self._one(unit, rows, trees.get(unit.number)))
             if unit.group is not None and unit.recipe.name == point and not self._job.data.folds:
-                model.errors = {
-                    m.name: jackknife.standard_error(m, rows) for m in self._metrics[:JUDGED]
-                }
+                judged, entity = self._metrics[:JUDGED], self._entities(start, stop)
+                model.errors = {m.name: jackknife.standard_error(m, rows, entity) for m in judged}
                 few = len(self._job.data.groups) <= MOST_PAIRED_GROUPS
-                count = stop - start if rows.query is None else len(np.unique(rows.query))
-                if few and count >= JACKKNIFE_BLOCKS:
-                    model.jackknife = self.replicates(rows, JUDGED)
+                if few and jackknife.draws(rows, entity).max(initial=0) + 1 >= JACKKNIFE_BLOCKS:
+                    model.jackknife = _replicates(judged, rows, entity)
         return trained + [
             ModelScore(name=group.name, rows=RowCounts(train=0, test=0), reason=group.skipped)
             for group in self._job.data.groups
@@ -157,6 +159,9 @@ class Scorer:
         fold = self._unit if self._job.data.folds else None
         rows = Predicted(self._label, prediction, self._weight, self._query, fold)
         return rows.take(slice(start, stop))
+
+    def _entities(self, start: int, stop: int) -> Array | None:
+        return None if self._entity is None else self._entity[start:stop]
 
     def _best(self, points: list[Predicted]) -> int:
         if len(points) == 1:
@@ -197,6 +202,13 @@ class Scorer:
 
     def _all(self, rows: Predicted) -> Metrics:
         return {metric.name: metric(*rows) for metric in self._metrics}
+
+
+def _replicates(
+    metrics: Sequence[Metric], rows: Predicted, entity: Array | None
+) -> dict[str, list[float]]:
+    each = {metric.name: jackknife.replicates(metric, rows, entity) for metric in metrics}
+    return {name: scores for name, scores in each.items() if scores}
 
 
 def values(column: pa.ChunkedArray) -> Array:

@@ -103,6 +103,7 @@ def _build(
         features=features,
         weighted="weight" in scratch.keys,
         has_offset=has_offset,
+        has_entities=assignment.entities is not None,
         parts={part: writer.part for part, writer in writers.items()},
         groups=fold_groups(splits, parts) if spec.folds else splits[0].groups(parts),
         folds=spec.folds or 0,
@@ -146,10 +147,12 @@ def _batches(
 ) -> Iterator[list[PartBatch]]:
     assignment, start, indices = counts.assignment, 0, counts.indices()
     for codes, block in assignment.blocks(
-        "weight", "offset", "query", "group", *(f.key for f in selected)
+        "weight", "offset", "query", "entity", "group", *(f.key for f in selected)
     ):
         batches = []
-        queries = None if assignment.queries is None else assignment.queries.of(block)
+        ids = {
+            each.key: each.of(block) for each in (assignment.queries, assignment.entities) if each
+        }
         for part in parts:
             rows = np.flatnonzero(codes == PARTS[part])
             # A separate test file counts its own rows.
@@ -160,8 +163,7 @@ def _batches(
                 columns["weight"] = block["weight"][rows].astype(np.float32)
             if "offset" in block:
                 columns["offset"] = to_float32(block["offset"][rows])
-            if queries is not None:
-                columns["query"] = queries[rows]
+            columns |= {key: numbers[rows] for key, numbers in ids.items()}
             if fold is not None:
                 columns["group"] = np.full(len(rows), fold, np.int32)
             elif "group" in block:

@@ -41,7 +41,8 @@ class PartAssignment:
                     file.write(bytes([PARTS[part]]) * min(1 << 20, span.stop - start))
         self._path, self._parts = path, np.memmap(path, dtype=np.int8, mode="r+")
         self.queries = Entities(scratch, "query") if "query" in scratch.keys else None
-        self.units = Entities(scratch, "entity") if "entity" in scratch.keys else self.queries
+        self.entities = Entities(scratch, "entity") if "entity" in scratch.keys else None
+        self.units = self.queries if self.entities is None else self.entities
         """What a random split draws, if not single rows."""
 
     def copy(self, name: str) -> Self:

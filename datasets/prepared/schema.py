@@ -7,6 +7,7 @@ Each part has these columns, none of them with nulls:
 - `weight` (float32): only if `weighted`. In ranking, it is the same in all rows of a query.
 - `offset` (float32): only if `has_offset`. It is added to the margin.
 - `query` (int64): a code, only in ranking
+- `entity` (int64): a code for the value of the split's `group`, only if `has_entities`
 - `group` (int32): the index into `groups`, only if there are groups
 - `f0`, `f1`, ... (float32): the features. Categories are their codes, and NaN is missing.
 
@@ -62,6 +63,8 @@ class Prepared(Frozen):
     features: list[Feature]
     weighted: bool = False
     has_offset: bool = False
+    has_entities: bool = False
+    """Whether the split keeps entities whole. Only scoring needs to know them."""
     parts: dict[PartName, Part]
     """`train` always, and the others where the split has them."""
     groups: list[Group] = []

@@ -27,7 +27,11 @@ def score_margin(of: Cell | ModelScore, metric: str) -> float | None:
     if isinstance(of, ModelScore) and metric in of.errors:
         error = of.errors[metric]
         return error and _student(min(of.rows.test, JACKKNIFE_BLOCKS)) * error
-    return margin(of.jackknife.get(metric, []))
+    replicates = of.jackknife.get(metric, [])
+    # Over a few entities or queries, one score is too skewed for Student's interval. A gap is not.
+    if of.rows and len(replicates) < min(of.rows.test, JACKKNIFE_BLOCKS):
+        return None
+    return margin(replicates)
 
 
 def _student(blocks: int, intervals: int = 1) -> float:
