@@ -118,12 +118,12 @@ class Inference:
         return best[0] if best else None
 
     def _number(self, column: Column, text: pa.Array, raw: pa.Array) -> Column | None:
-        if not _matching_share(text, r"\p{Nd}"):
+        if not any(_matching_share(part, r"\p{Nd}") for part in _head_then_all(text)):
             return None
         number = self._notation(replace(column, kind="number"), text)
         values, bad = _parse_distinct(number, text)
         invalid, typed = text.filter(bad), column.name not in self.untyped
-        if not typed and _is_numeric_with_errors(values[~bad], invalid):
+        if len(invalid) and not typed and _is_numeric_with_errors(values[~bad], invalid):
             number.values(raw)
         if bad.mean() > 0.5:
             if _matching_share(text, WITH_ANY_UNIT) > 0.9 and len(text.unique()) > MAX_CODES:
@@ -193,7 +193,12 @@ def _parse_distinct(column: Column, text: pa.Array) -> tuple[Floats, NDArray[np.
 
 
 def _parses(column: Column, text: pa.Array) -> bool:
-    return _parse_rate(column, text[:10]) == 1 and _parse_rate(column, text) == 1
+    return all(_parse_rate(column, part) == 1 for part in _head_then_all(text))
+
+
+def _head_then_all(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """A few values usually settle whether any or all of them pass a test."""
+    return text[:10], text
 
 
 def _parse_rate(column: Column, text: pa.Array) -> float:
@@ -217,9 +222,10 @@ def _is_numeric_with_errors(numbers: Floats, invalid: pa.Array) -> bool:
     """Distinguish numbers with a few bad values from categories that include numbers."""
     if len(np.unique(numbers)) <= MAX_CODES:
         return len(invalid) == 1 < len(numbers)
-    return 0 < len(invalid) <= 0.05 * len(numbers) or 0 < len(invalid.unique()) <= 2
+    return len(invalid) <= 0.05 * len(numbers) or len(invalid.unique()) <= 2
 
 
 def _has_leading_zero_codes(text: pa.Array) -> bool:
     """Distinguish postcodes from zero-padded numbers, like the hour 07 and the time 0730."""
-    return _matching_share(text, r"^\d{5,}$") == 1 and _matching_share(text, "^0") > 0
+    digits = all(_matching_share(part, r"^\d{5,}$") == 1 for part in _head_then_all(text))
+    return digits and _matching_share(text, "^0") > 0

@@ -172,7 +172,11 @@ class FeatureParser(ColumnParser):
         values = values[np.isfinite(values)]
         if column.kind == "date" and len(values):
             return replace(column, origin=float(np.floor(np.median(values))))
-        if column.kind == "number" and len(values) >= ID_MIN_ROWS and not (values % 1).any():
+        if (
+            column.kind == "number"
+            and len(values) >= ID_MIN_ROWS
+            and (values == values.round()).all()
+        ):
             named = ID_NAME.search(self.name) and len(np.unique(values)) == len(values)
             self._is_row_number = bool(named or (np.diff(values) == 1).all())
         return column

@@ -25,11 +25,17 @@ class DistinctSample:
         """None for as long as `values` has every distinct value."""
 
     def add(self, values: Exact) -> None:
+        if not len(self.values):
+            # A full sample rules out most values by their hashes, which is cheaper than sorting.
+            self._add(values[: 4 * SAMPLE])
+        self._add(values)
+
+    def _add(self, values: Exact) -> None:
         if self._largest_hash is not None:
             low, high = self.values[EXTREMES - 1], self.values[-EXTREMES]
             with np.errstate(invalid="ignore"):
                 extreme = (values < low) | (values > high)
-            values = values[extreme | (_hashes(values) < self._largest_hash)]
+            values = values.compress(extreme | (_hashes(values) < self._largest_hash))
         values = pd.unique(values)
         values = values[np.abs(values.real) <= LARGEST]
         if not len(values):

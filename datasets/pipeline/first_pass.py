@@ -58,7 +58,7 @@ class ScratchFile:
         self.rows = 0
 
     def write(self) -> None:
-        blocks = self._parsed_blocks()
+        blocks = prefetch(self._parsed_blocks())
         first = next(blocks)
         with pa.OSFile(str(self.path), "wb") as file, pa.ipc.new_file(file, first.schema) as writer:
             for block in chain([first], blocks):

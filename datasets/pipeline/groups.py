@@ -25,9 +25,10 @@ class GroupCounts:
         self.sizes = np.zeros((EXCLUDED + 1, count), dtype=np.int64)
         self._lowest, self._highest = np.full(count, np.inf), np.full(count, -np.inf)
         for parts, block in assignment.blocks("group"):
-            groups, train = groups_of(block), parts == TRAIN
-            np.add.at(self.sizes, (parts, groups), 1)
-            groups, label = groups[train], labels.encode(block["label"][train])
+            groups, train = groups_of(block), np.flatnonzero(parts == TRAIN)
+            # NumPy is several times as fast with one index as with two.
+            np.add.at(self.sizes.reshape(-1), parts.astype(np.intp) * count + groups, 1)
+            groups, label = groups.take(train), labels.encode(block["label"].take(train))
             np.minimum.at(self._lowest, groups, label)
             np.maximum.at(self._highest, groups, label)
         one_class = (self._lowest == self._highest) & bool(labels.classes)
