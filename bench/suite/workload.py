@@ -11,7 +11,7 @@ from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import PartName, Prepared
 from boostbench.datasets.tasks import TASKS
 from boostbench.engines.job import Job, TrainParams
-from boostbench.engines.libraries import LIBRARIES, params
+from boostbench.engines.libraries import LIBRARIES, offsets, params
 from boostbench.engines.worker.trial_fit import check_params_by_training
 from boostbench.errors import InputError
 from boostbench.reports import results
@@ -67,6 +67,8 @@ class PreparedWorkload:
         notes = list(self.data.notes)
         for library, recipes in self.recipes.items():
             notes += filter(None, [params.small_target_note(library, self.data, recipes[0].params)])
+        if _has_log_offset(self.data, self.recipes):
+            notes += filter(None, [offsets.log_offset_note(self.data)])
         if _lacks_validation(self.spec):
             notes.append(
                 f"The grid's winner is chosen on {self.data.parts['valid'].rows:,} validation "
@@ -198,6 +200,8 @@ def _recipes(spec: Workload, data: Prepared, libraries: Sequence[str]) -> tuple[
         metric = implied
         if any(recipe.early_stopping for found in each.values() for recipe in found):
             each = {library: _translated(spec, data, library, metric) for library in libraries}
+    if _has_log_offset(data, each):
+        offsets.check_log_offset(data)
     for library, found in each.items():
         stops_by_choice = spec.metric and found[0].early_stopping
         if spec.native(library) or spec.grid or "objective" in spec.params or stops_by_choice:
@@ -205,6 +209,12 @@ def _recipes(spec: Workload, data: Prepared, libraries: Sequence[str]) -> tuple[
         if spec.curves and (reason := params.why_no_curves(found[0].params)):
             raise InputError(reason)
     return each, metric
+
+
+def _has_log_offset(data: Prepared, each: Recipes) -> bool:
+    return data.has_offset and any(
+        params.has_log_link(library, one.params) for library in each for one in each[library]
+    )
 
 
 def _translated(spec: Workload, data: Prepared, library: str, metric: str) -> list[TrainParams]:

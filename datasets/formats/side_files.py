@@ -16,6 +16,11 @@ from boostbench.datasets.storage.source import Source
 from boostbench.errors import InputError
 
 QUERY, WEIGHT = "qid", "weight"
+# LightGBM would train on these too, so its own model differs from ours.
+NOT_READ = {
+    ".init": "To start from its scores, put them in a column and name it with offset.",
+    ".position": "Position bias is not supported.",
+}
 
 Values = Callable[[NDArray[np.int64]], Any]
 """Gives the values of the rows with these numbers."""
@@ -42,6 +47,9 @@ class SideFiles:
             source = _with_column(source, "weight", WEIGHT, weights.take, (file, len(weights)))
         elif self._has_weights:
             source = _with_column(source, "weight", WEIGHT, lambda rows: np.ones(len(rows)), None)
+        for suffix, advice in NOT_READ.items():
+            if file := self._files.get(data.path + suffix):
+                source.notes.append(f"Did not read {file.name}. {advice}")
         return source
 
 

@@ -28,7 +28,7 @@ from boostbench.errors import InputError, suggest
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 COMPRESSED = (*CODECS, ".xz", ".zip")
-SIDE_SUFFIXES = (".query", ".weight")
+SIDE_SUFFIXES = (".query", ".weight", ".init", ".position")
 # Some file systems round times to this, so a newer file could change and keep its stamp.
 MTIME_RESOLUTION_SECONDS = 2
 
@@ -42,7 +42,7 @@ class File:
     location: str
     """As the user gave it, and so not for messages."""
     is_side_file: bool = False
-    """Whether it is a `.query` or `.weight` file, as LightGBM keeps beside a data file."""
+    """Whether it is one of the files, such as `.query`, that LightGBM keeps beside a data file."""
 
     @property
     def suffix(self) -> str:

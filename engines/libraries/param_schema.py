@@ -31,8 +31,6 @@ class ParamSchema(ABC):
     objectives: dict[str, Objective]
     """The first of each task is its default."""
     objective_aliases: dict[str, str]
-    portable_names = False
-    """Whether users carry its names of objectives and parameters over to other libraries."""
     booster: str
     """The name of the parameter that selects `dart`."""
     metric: str

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from boostbench.datasets.prepared.reader import PartReader
 from boostbench.datasets.prepared.schema import Prepared
+from boostbench.datasets.spec import DataSpec
 from boostbench.datasets.tasks import TASKS, TaskName
 from boostbench.engines.job import TrainParams
 from boostbench.engines.libraries import LIBRARIES
 from boostbench.engines.libraries.common_params import COMMON
-from boostbench.engines.libraries.param_schema import Params, ParamSchema, Rules
+from boostbench.engines.libraries.param_schema import Objective, Params, ParamSchema, Rules
 from boostbench.engines.libraries.weights import SMALL, check_weights, weight_scale
 from boostbench.errors import InputError, suggest
 
@@ -19,7 +20,6 @@ SCHEMAS: dict[str, ParamSchema] = {
     name: import_module(f"{__package__}.{name}.params").Schema(spec.title)
     for name, spec in LIBRARIES.items()
 }
-_PORTABLE = next(schema for schema in SCHEMAS.values() if schema.portable_names)
 _COMMON_NAMES = {schema.name(name): name for schema in SCHEMAS.values() for name in COMMON}
 _KINDS = {int: "a whole number", float: "a number", str: "a name", dict: "a table"}
 
@@ -27,15 +27,27 @@ _KINDS = {int: "a whole number", float: "a number", str: "a name", dict: "a tabl
 def check_common(params: Params) -> None:
     for name, value in params.items():
         if name not in COMMON:
-            # A library's name for a common parameter is the likeliest mistake.
-            meant = _COMMON_NAMES.get(_PORTABLE.aliases().get(name, name), name)
-            raise InputError(f'no parameter "{name}". {suggest(meant, COMMON)}')
+            raise InputError(f'no parameter "{name}". {_instead_of(name)}')
         row = COMMON[name]
         if type(value) not in ((int, float) if row.kind is float else (row.kind,)):
             raise InputError(f'"{name}" must be {_KINDS[row.kind]}, not {value!r}.')
         if row.kind in (int, float) and not row.least <= value <= row.most:
             most = "" if math.isinf(row.most) else f" and at most {row.most:g}"
             raise InputError(f'"{name}" must be at least {row.least:g}{most}, not {value}.')
+
+
+def _instead_of(name: str) -> str:
+    """Advice on a name that is not a common parameter's."""
+    if name in DataSpec.model_fields or name == "metric":
+        return "It is a key of the workload: in a suite, write it beside `params`."
+    mains = {lib: main for lib, schema in SCHEMAS.items() if (main := schema.aliases().get(name))}
+    meant = next((_COMMON_NAMES[main] for main in mains.values() if main in _COMMON_NAMES), None)
+    return _own_table(list(mains)) if mains and not meant else suggest(meant or name, COMMON)
+
+
+def _own_table(libraries: list[str]) -> str:
+    tables = " or ".join(f"`{library}`" for library in libraries)
+    return f"It is a library's own: in a suite, write it under {tables}."
 
 
 def resolve_aliases(library: str, native: Params, in_table: bool = False) -> Params:
@@ -98,13 +110,22 @@ def translate(
 
 def implied_task(objective: object) -> TaskName | None:
     """The task of an objective, under any library's name for it."""
-    tasks = (
-        known.task
-        for schema in SCHEMAS.values()
+    tasks = (known.task for known in _objectives_named(objective).values())
+    return None if objective is None else next(tasks, None)
+
+
+def _objectives_named(objective: object) -> dict[str, Objective]:
+    """What the name means to each library that knows it."""
+    return {
+        library: known
+        for library, schema in SCHEMAS.items()
         for name, known in schema.objectives.items()
         if objective in (name, known.common) or schema.objective_aliases.get(str(objective)) == name
-    )
-    return None if objective is None else next(tasks, None)
+    }
+
+
+def has_log_link(library: str, params: Params) -> bool:
+    return SCHEMAS[library].objectives[params["objective"]].link == "exp"
 
 
 class Loss(NamedTuple):
@@ -264,15 +285,18 @@ def _objective(schema: ParamSchema, data: Prepared, given: str | None) -> str:
         return next(iter(usable))
     by_common = {o.common: name for name, o in usable.items() if o.common}
     name = schema.objective_aliases.get(given, given)
-    portable = _PORTABLE.objectives.get(_PORTABLE.objective_aliases.get(given, given))
-    if name not in usable and portable and portable.task == data.task:
-        name = portable.common or (next(iter(usable)) if data.kind.classifies else name)
+    meanings = _objectives_named(given)
+    meant = next(iter(meanings.values()), None)
+    if name not in usable and meant and meant.task == data.task:
+        name = meant.common or (next(iter(usable)) if data.kind.classifies else name)
     name = by_common.get(name, name)
     if name not in usable:
         advice = suggest(given, [*by_common, *usable])
-        if (task := implied_task(given)) and task != data.task:
-            keys = " and name the `query` column" if TASKS[task].by_query else ""
-            advice = f'To use it, set task = "{task}"{keys}.'
+        if meant and meant.task != data.task:
+            keys = " and name the `query` column" if TASKS[meant.task].by_query else ""
+            advice = f'To use it, set task = "{meant.task}"{keys}.'
+        elif meant:
+            advice = _own_table(list(meanings))
         raise InputError(
             f'{schema.title} has no objective "{given}" for a {data.task} task here. {advice}'
         )

@@ -26,6 +26,8 @@ LINES: list[dict[str, Any]] = [{"lw": 3.5, "alpha": 0.35}, {"lw": 1.2, "ls": "--
 def section(run: RunCells) -> list[Block]:
     if not any(cell.metrics for cell in run.finished):
         return []
+    # Workloads differ in their metrics, and the note comes after those of all.
+    blank: Row = {numbers.metric(name): "" for cell in run.finished for name in cell.metrics}
     return [
         Heading("Quality"),
         muted(
@@ -36,12 +38,12 @@ def section(run: RunCells) -> list[Block]:
         *table_values.warnings(run.finished, cell_title, 3),
         *map(Paragraph, conclusions.leaks(run.results, run.finished)),
         *run.figures(_against_time, _roc, _residuals, _learning),
-        *run.table(run.finished, lambda cell: _scores(run.results.workload_of(cell), cell)),
+        *run.table(run.finished, lambda cell: _scores(run.results.workload_of(cell), cell, blank)),
     ]
 
 
-def _scores(workload: WorkloadRecord, cell: Cell) -> Row:
-    row: Row = {"trees": numbers.value(cell.trees), BEST_POINT: cell.point or ""}
+def _scores(workload: WorkloadRecord, cell: Cell, blank: Row) -> Row:
+    row: Row = {"trees": numbers.value(cell.trees), BEST_POINT: cell.point or "", **blank}
     for position, name in enumerate(cell.metrics):
         # Only the first, which decides, carries a warning.
         written = table_values.plain_score if position else table_values.score

@@ -18,7 +18,7 @@ from boostbench.reports.render.document import (
     Paragraph,
     Table,
 )
-from boostbench.reports.results import BEST_POINT, Cell, Results
+from boostbench.reports.results import BEST_POINT, Cell, Results, RowCounts
 
 
 def section(run: RunCells) -> list[Block]:
@@ -71,19 +71,26 @@ def _setups(run: RunCells) -> list[Block]:
 def _data(workload: WorkloadCells) -> list[Block]:
     record = workload.record
     rows = next((cell.rows for cell in workload.cells if cell.rows), None)
-    valid = f", {rows.valid:,} to validate" if rows and rows.valid else ""
     found = {
         "task": record.task,
         "target": record.target,
         "positive class": record.classes[1] if len(record.classes) == 2 else "",
         "classes": numbers.listing(record.classes, 50),
-        "rows": f"{rows.train:,} to train{valid}, {rows.test:,} to test" if rows else "",
+        "rows": _rows(rows, record.folds) if rows else "",
         "features": numbers.listing(record.features, 200),
         "categorical": numbers.listing(record.categorical, 200),
         "fingerprint": record.fingerprint,
     }
     known = [[name, text] for name, text in found.items() if text]
     return [Table(["item", "value"], known, workload.title), *map(Paragraph, record.notes)]
+
+
+def _rows(rows: RowCounts, folds: int | None) -> str:
+    if folds:
+        # The other counts are sums over the folds.
+        return f"{rows.test:,}, in {folds} folds"
+    valid = f", {rows.valid:,} to validate" if rows.valid else ""
+    return f"{rows.train:,} to train{valid}, {rows.test:,} to test"
 
 
 def _received(cell: Cell) -> tuple[str, str]:

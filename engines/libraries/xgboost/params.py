@@ -36,7 +36,6 @@ class Schema(param_schema.ParamSchema):
     }
     # `multi:softmax` trains the same model, but predicts classes, which cannot be scored.
     objective_aliases = {"reg:linear": "reg:squarederror", "multi:softmax": "multi:softprob"}
-    portable_names = True
     booster = "booster"
     metric = "eval_metric"
     metrics = {

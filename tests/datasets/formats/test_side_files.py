@@ -62,3 +62,13 @@ def test_every_row_needs_a_qid_if_any_has():
     Path("a.svm").write_text("1 qid:1 1:1\n0 1:2\n")
     with pytest.raises(InputError, match="some rows only"):
         load("a.svm", "label")
+
+
+@pytest.mark.parametrize("suffix", ["init", "position"])
+def test_a_side_file_that_is_not_read_is_named_and_is_not_taken_for_data(suffix):
+    expected = load(write("a.svm"), "label").fingerprint
+    write("parts/a.svm", **{suffix: [1] * 80})
+    for name in ("parts/a.svm", "parts"):
+        data = load(name, "label")
+        assert data.fingerprint == expected
+        assert any(note.startswith(f"Did not read a.svm.{suffix}.") for note in data.notes)

@@ -6,8 +6,10 @@ import pytest
 import xgboost
 from scipy.special import expit
 
+from boostbench import api
 from boostbench.conformance import tables
 from boostbench.errors import InputError
+from boostbench.suite.workload import prepare_workload
 from tests.support.ranks import job_for, predict, train
 
 LIBRARIES = ["xgboost", "lightgbm"]
@@ -62,3 +64,24 @@ def test_any_number_of_ranks_gives_a_plain_scripts_predictions(library, objectiv
 def test_a_start_score_beside_an_offset_is_refused():
     with pytest.raises(InputError, match="base_score = 2 has no effect"):
         job("xgboost", "poisson", xgboost={"base_score": 2})
+
+
+def notes(objective, change):
+    table = tables.policies()
+    table["log_exposure"] = change(table.log_exposure)
+    workload = {"target": "claims", "offset": "log_exposure", "params": {"objective": objective}}
+    suite = api.resolve(None, data=table, **workload)
+    return " ".join(prepare_workload(suite, "table", None).record().notes)
+
+
+@pytest.mark.parametrize("objective", ["poisson", "tweedie"])
+def test_an_exposure_in_days_is_refused_as_an_offset(objective):
+    with pytest.raises(InputError, match="Give the log of the exposure"):
+        notes(objective, lambda offset: 365 * np.exp(offset))
+
+
+def test_an_offset_far_from_the_mean_rate_is_pointed_out_with_the_number_to_add():
+    assert "offset" not in notes("poisson", lambda offset: offset)
+    assert "offset" not in notes("squared_error", lambda offset: offset + 500)
+    # The mean of exp(a / 2) is exp(1 / 8).
+    assert "add -2.9" in notes("poisson", lambda offset: offset + 3.075)

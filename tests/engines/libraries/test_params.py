@@ -80,6 +80,11 @@ def test_constraints_go_by_column_name():
         ("xgboost", {"params": {"monotone": {"bb": 1}}}, 'Did you mean "b"'),
         ("xgboost", {"params": {"early_stopping": 3}}, "needs validation rows"),
         ("xgboost", {"params": {"eta": 0.3}}, 'Did you mean "learning_rate"'),
+        ("xgboost", {"params": {"num_trees": 3}}, 'Did you mean "rounds"'),
+        ("xgboost", {"params": {"folds": 5}}, "key of the workload"),
+        ("xgboost", {"params": {"min_child_samples": 5}}, "under `lightgbm`"),
+        ("xgboost", {"params": {"objective": "huber"}}, "under `lightgbm`"),
+        ("lightgbm", {"params": {"objective": "reg:pseudohubererror"}}, "under `xgboost`"),
         ("xgboost", {"params": {"rounds": 0}}, "at least 1"),
         ("xgboost", {"params": {"max_depth": "deep"}}, "whole number"),
         ("xgboost", {"xgboost": "absent.json"}, "absent.json: No such file"),
@@ -230,3 +235,12 @@ def test_both_libraries_grow_the_same_trees_for_several_classes(classes):
     np.testing.assert_allclose(xgboost, lightgbm, atol=1e-5)
     own = job_for(table, "lightgbm", target="y", lightgbm={"learning_rate": 0.3})
     assert own.params["learning_rate"] == 0.3
+
+
+@pytest.mark.parametrize("library", SCHEMAS)
+@pytest.mark.parametrize(
+    "names", [("absolute_error", "mae", "reg:absoluteerror"), ("squared_error", "regression")]
+)
+def test_either_librarys_name_for_a_common_objective_serves_both(library, names):
+    common, *others = (job(library, params={"objective": name}).params for name in names)
+    assert all(other == common for other in others)

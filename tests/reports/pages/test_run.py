@@ -227,3 +227,16 @@ def test_a_large_run_draws_each_workloads_largest_size_and_says_so():
     cells = RunCells(made_up.large())
     assert [p.title for p in cells.plotted] == ["late · 3,000,000 rows", "delay · 3,000,000 rows"]
     assert cells.figures()[0].text.startswith("Figures are drawn for 2 of the 10 workloads")
+
+
+def test_the_note_follows_the_metrics_of_every_workload():
+    made = results(cell(spread={"auc": 0.01}), cell(workload="delay", metrics={"mae": 2.0}))
+    made.workloads[0].folds = 5
+    assert blocks(quality, made, Table)[0].header[-2:] == ["MAE", "note"]
+
+
+def test_with_folds_each_row_is_counted_once():
+    made = results(cell(rows={"train": 6000, "test": 3000}))
+    made.workloads[0].folds = 3
+    listed = [row for table in blocks(reproduce, made, Table) for row in rows(table)]
+    assert {"item": "rows", "value": "3,000, in 3 folds"} in listed

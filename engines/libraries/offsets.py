@@ -1,0 +1,36 @@
+"""Checks an offset that is meant to be the log of an exposure."""
+
+import numpy as np
+
+from boostbench.datasets.prepared.reader import PartReader
+from boostbench.datasets.prepared.schema import Prepared
+from boostbench.errors import InputError
+
+# The exponential of anything larger overflows the libraries' float32 gradients.
+LARGEST = float(np.log(np.finfo(np.float32).max))
+# At the default learning rate, Poisson boosting needs tens of rounds to move the margin this far.
+FAR = 1.0
+
+
+def check_log_offset(data: Prepared) -> None:
+    pieces = (piece for part in data.parts for piece in PartReader(data, part).pieces("offset"))
+    if (largest := max(piece.max(initial=0) for piece in pieces)) > LARGEST:
+        raise InputError(
+            f"the offset reaches {largest:,.6g}, and this objective multiplies the prediction by "
+            "its exponential, which overflows. Give the log of the exposure, not the exposure."
+        )
+
+
+def log_offset_note(data: Prepared) -> str | None:
+    """Say so if the rounds would go to learning the mean rate, since no intercept is fitted."""
+    reader = PartReader(data, "train")
+    weight = reader.column("weight") if data.weighted else None
+    observed = np.average(reader.column("label").astype(float), weights=weight)
+    expected = np.average(np.exp(reader.column("offset"), dtype=float), weights=weight)
+    if min(observed, expected) <= 0 or abs(shift := np.log(observed / expected)) <= FAR:
+        return None
+    return (
+        f"The offset alone predicts a mean of {expected:.3g}, and the target's is {observed:.3g}. "
+        "No intercept is fitted, so the first rounds go to closing that gap. Check that the "
+        f"offset is the log of the exposure, and if it is, add {shift:.2f} to it."
+    )
