@@ -19,10 +19,14 @@ from typing import NamedTuple
 
 from scipy.stats import mannwhitneyu
 
+from boostbench.reports.analysis.grouping import grouped
 from boostbench.reports.gate import judge, paired_time, unpaired_time
+from boostbench.reports.gate.verdict import Change
 from boostbench.reports.results import Cell, Sample
 
-CELLS, TURNS = 12, 6
+CELLS, TURNS, PAIRS = 12, paired_time.MAX_TURNS, paired_time.MIN_PAIRS
+# A cell with fewer turns than this says too little of how its processes differ.
+MIN_RECORDED = 6
 SLOWDOWNS = (1.05, 1.1, 1.2, 1.5, 2)
 THRESHOLD, LEVEL = judge.Limits().time, judge.time_level(CELLS)
 
@@ -31,9 +35,11 @@ class Timing(NamedTuple):
     seconds: float
     probe: float | None = None
     cpu: float | None = None
+    turn: int = 0
+    engine: str = ""
 
     def slowed(self, factor: float) -> "Timing":
-        return Timing(self.seconds * factor, self.probe, self.cpu and self.cpu * factor)
+        return self._replace(seconds=self.seconds * factor, cpu=self.cpu and self.cpu * factor)
 
 
 Sides = tuple[list[Timing], list[Timing]]
@@ -52,13 +58,12 @@ class Series:
         return [self.timings[(start + n) % len(self.timings)] for n in range(size)]
 
     def in_turns(self) -> list[Sides]:
-        """Each turn is one block, split among the sides in the order that the gate samples them."""
+        """Each turn is one block, whose times go to the sides alternately."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides in cells:
-            timings = (timing for _ in range(TURNS) for timing in self.block(2 * paired_time.PAIRS))
-            for pair in range(TURNS * paired_time.PAIRS):
-                for side in paired_time.order(pair // paired_time.PAIRS):
-                    sides[side].append(next(timings))
+            for turn in range(TURNS):
+                for n, timing in enumerate(self.block(2 * PAIRS)):
+                    sides[(n + turn) % 2].append(timing._replace(turn=turn))
         return cells
 
     def unpaired(self, repeats: int) -> list[Sides]:
@@ -73,9 +78,10 @@ class Turns:
     def __init__(self, rows: list[dict[str, str]], random: Random) -> None:
         cells: dict[str, dict[str, Sides]] = defaultdict(lambda: defaultdict(lambda: ([], [])))
         for row in rows:
-            timing = Timing(float(row["seconds"]), float(row["probe"]), float(row["cpu"]))
+            measured = (float(row[key]) for key in ("seconds", "probe", "cpu"))
+            timing = Timing(*measured, engine=row["cell"].split("-")[-2])
             cells[row["cell"]][row["turn"]][row["side"] == "new"].append(timing)
-        recorded = [list(turns.values()) for turns in cells.values() if len(turns) >= TURNS]
+        recorded = [list(turns.values()) for turns in cells.values() if len(turns) >= MIN_RECORDED]
         self.cells = [recorded[n % len(recorded)] for n in range(CELLS)]
         self.random = random
 
@@ -83,54 +89,61 @@ class Turns:
         """Both sides ran the same code, so either may be the base."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides, turns in zip(cells, self.cells, strict=True):
-            for turn in self.random.sample(turns, TURNS):
+            for number, turn in enumerate(self.random.choices(turns, k=TURNS)):
                 for side, timings in zip(sides, self.random.sample(turn, 2), strict=True):
-                    side.extend(timings)
+                    side.extend(timing._replace(turn=number) for timing in timings)
         return cells
 
     def unpaired(self, repeats: int) -> list[Sides]:
-        """A run of a cell is one process for every 5 samples, from any moment of the trace."""
+        """A run of a cell is as many processes as hold its samples, from any moment."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides, turns in zip(cells, self.cells, strict=True):
-            for n, turn in enumerate(self.random.sample(turns, 2 * repeats // paired_time.PAIRS)):
-                sides[n % 2].extend(self.random.choice(turn))
+            unused = self.random.sample(turns, len(turns))
+            for side in sides:
+                while len(side) < repeats:
+                    side.extend(self.random.choice(unused.pop())[: repeats - len(side)])
         return cells
 
 
-def paired_gate(base: list[float], new: list[float], level: float = LEVEL) -> bool:
-    for pairs in range(paired_time.PAIRS, len(base) + 1, paired_time.PAIRS):
-        arguments = base[:pairs], new[:pairs], THRESHOLD, level
-        if paired_time.settled(*arguments):
+def paired_gate(base: list[Timing], new: list[Timing], level: float = LEVEL) -> bool:
+    turns = [
+        [(a.seconds, b.seconds) for a, b in pairs]
+        for pairs in grouped(zip(base, new, strict=True), lambda pair: pair[0].turn)
+    ]
+    for count in range(1, len(turns) + 1):
+        if paired_time.settled(turns[:count], THRESHOLD, level):
             break
-    return paired_time.time(*arguments).verdict == "worse"
+    return paired_time.time(turns[:count], THRESHOLD, level).verdict == "worse"
+
+
+def stored_changes(cells: list[Sides]) -> list[Change]:
+    def cell(number: int, timings: list[Timing]) -> Cell:
+        samples = [Sample(total=t, fit=t, predict=0, probe=p, cpu=c) for t, p, c, *_ in timings]
+        # The cells come from different moments, so none may vouch for another's machine.
+        name, engine = str(number), timings[0].engine
+        return Cell(workload=name, library="", engine=engine, workers=1, samples=samples)
+
+    sides = [(cell(n, base), cell(n, new)) for n, (base, new) in enumerate(cells)]
+    return unpaired_time.times(sides, [THRESHOLD] * len(cells), LEVEL)
 
 
 def stored_gate(cells: list[Sides]) -> list[bool]:
-    def cell(timings: list[Timing]) -> Cell:
-        samples = [Sample(total=t, fit=t, predict=0, probe=p, cpu=c) for t, p, c in timings]
-        return Cell(workload="", library="", engine="", workers=1, samples=samples)
-
-    changes = unpaired_time.times(
-        [(cell(a), cell(b)) for a, b in cells], [THRESHOLD] * len(cells), LEVEL
-    )
-    return [change.verdict == "worse" for change in changes]
+    return [change.verdict == "worse" for change in stored_changes(cells)]
 
 
-def threshold_rule(fraction: float, base: list[float], new: list[float]) -> bool:
+def threshold_rule(fraction: float, base: list[Timing], new: list[Timing]) -> bool:
     """pytest-benchmark's `--benchmark-compare-fail=mean:5%`."""
-    return fmean(new) > (1 + fraction) * fmean(base)
+    return fmean(t.seconds for t in new) > (1 + fraction) * fmean(t.seconds for t in base)
 
 
-def asv_rule(base: list[float], new: list[float]) -> bool:
+def asv_rule(base: list[Timing], new: list[Timing]) -> bool:
     """asv's `compare`: medians over 1.1× apart, and a rank test, which needs over 5 samples."""
-    return median(new) > 1.1 * median(base) and bool(mannwhitneyu(base, new).pvalue < 0.002)
+    before, after = ([timing.seconds for timing in side] for side in (base, new))
+    return median(after) > 1.1 * median(before) and bool(mannwhitneyu(before, after).pvalue < 0.002)
 
 
-def each(rule: Callable[[list[float], list[float]], bool]) -> Rule:
-    def seconds(timings: list[Timing]) -> list[float]:
-        return [timing.seconds for timing in timings]
-
-    return lambda cells: [rule(seconds(base), seconds(new)) for base, new in cells]
+def each(rule: Callable[[list[Timing], list[Timing]], bool]) -> Rule:
+    return lambda cells: [rule(*sides) for sides in cells]
 
 
 def rates(
@@ -167,8 +180,8 @@ def main() -> None:
     print("| rule | false alarms |", " | ".join(f"+{f - 1:.0%}" for f in SLOWDOWNS), "|")
     print("| --- |" + " --: |" * (len(SLOWDOWNS) + 1))
     for name, rule, suites in [
-        ("**paired gate**, at most 30 pairs", each(paired_gate), in_turns),
-        ("asv's rule, 30 pairs in turns", each(asv_rule), in_turns),
+        (f"**paired gate**, at most {TURNS} turns", each(paired_gate), in_turns),
+        ("asv's rule, on all those pairs", each(asv_rule), in_turns),
         ("**stored gate**, 5 samples", stored_gate, five),
         ("**stored gate**, 10 samples", stored_gate, ten),
         ("pytest-benchmark, `mean:5%`, 10 samples", each(partial(threshold_rule, 0.05)), ten),
@@ -176,6 +189,8 @@ def main() -> None:
         ("asv's rule, 10 samples", each(asv_rule), ten),
     ]:
         print(f"| {name} |", " | ".join(f"{rate:.1%}" for rate in rates(rule, suites)), "|")
+    unjudged = fmean(c.verdict == "unjudged" for suite in five for c in stored_changes(suite))
+    print(f"\nWith 5 samples, the stored gate gives no verdict on {unjudged:.1%} of cells.")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ SHARE_OF_GAP = 1 / 3
 MAX_WARM_UPS = 10
 # The degrees of freedom that the noise of a start-up has to be known with.
 MIN_START_FREEDOM = 4
+# A smaller drop is often chance: worth another sample, but not a warning.
+WARNING_DROP = 0.15
 STILL_WARMING = "It was still speeding up when the sampling ended, so its time may be too long."
 
 
@@ -66,7 +68,9 @@ def need_restarts(cells: Sequence[Cell], results: Results, repeats: int | None) 
 def drop_warm_ups(cells: Sequence[Cell], results: Results, repeats: int | None) -> None:
     """Move the samples from before a cell was steady to its `warm_ups`, as far as it has others."""
     slow = [
-        cell.samples if repeats else warm_up.slow_samples(cell, cells, results.precision)
+        warm_up.latest_samples(cell)
+        if repeats
+        else warm_up.slow_samples(cell, cells, results.precision)
         for cell in cells
     ]
     for cell, samples in zip(cells, slow, strict=True):
@@ -79,7 +83,7 @@ def conclude(cells: Sequence[Cell], results: Results, repeats: int | None) -> No
         if results.sample_mode == "warm" and not repeats and _just_restarted(cell):
             _drop(cell, warm_up.latest_samples(cell), keep=MIN_SAMPLES)
     for cell in cells:
-        if warm_up.slow_samples(cell, cells, results.precision):
+        if warm_up.speeding_up(cell, cells, WARNING_DROP):
             cell.caveats.append(STILL_WARMING)
 
 

@@ -100,7 +100,7 @@ class Timing:
         while True:
             level = error / max(len(close), 1)
             left = [e for e in close if e is None or abs(e.shift) - e.margin(level) <= self._band]
-            if len(left) in (0, len(close)):
+            if len(left) == len(close):
                 return level
             close = left
 

@@ -13,22 +13,25 @@ MIN_SCATTER = 0.02
 THRESHOLD = 2.5
 
 
-def slow_samples(cell: Cell, peers: Sequence[Cell], precision: float) -> list[Sample]:
-    """The first samples of the latest process, as far as they are slower than the later ones."""
+def slow_samples(cell: Cell, peers: Sequence[Cell], drop: float) -> list[Sample]:
+    """The first samples of the latest process, as far as they are slower than the later ones.
+
+    `drop` is the least share that counts.
+    """
     samples, series = latest_samples(cell), _series(cell, peers)
     for count in range(min(len(samples) // 2, len(samples) - 2), 0, -1):
-        if all(_slower(logs[:count], logs[count:], precision) for logs in series):
+        if all(_slower(logs[:count], logs[count:], drop) for logs in series):
             return samples[:count]
     return []
 
 
-def speeding_up(cell: Cell, peers: Sequence[Cell], precision: float) -> bool:
+def speeding_up(cell: Cell, peers: Sequence[Cell], drop: float) -> bool:
     """Whether there are slow samples, or the latest is the fastest and well below the first."""
     falling = all(
-        len(logs) > 2 and logs[-1] == min(logs) and logs[0] - logs[-1] > precision
+        len(logs) > 2 and logs[-1] == min(logs) and logs[0] - logs[-1] > drop
         for logs in _series(cell, peers)
     )
-    return falling or bool(slow_samples(cell, peers, precision))
+    return falling or bool(slow_samples(cell, peers, drop))
 
 
 def latest_samples(cell: Cell) -> list[Sample]:
@@ -36,9 +39,9 @@ def latest_samples(cell: Cell) -> list[Sample]:
     return grouped(cell.samples, lambda sample: sample.process)[-1] if cell.samples else []
 
 
-def _slower(earlier: Sequence[float], later: Sequence[float], precision: float) -> bool:
+def _slower(earlier: Sequence[float], later: Sequence[float], drop: float) -> bool:
     error = max(stdev(later), MIN_SCATTER) * sqrt(1 / len(earlier) + 1 / len(later))
-    return median(earlier) - fmean(later) > max(THRESHOLD * error, precision)
+    return median(earlier) - fmean(later) > max(THRESHOLD * error, drop)
 
 
 def _series(cell: Cell, peers: Sequence[Cell]) -> list[list[float]]:

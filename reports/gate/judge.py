@@ -155,6 +155,11 @@ def _not_judged_because(
 def _missing(cell: CellComparison, unjudged: Collection[Aspect]) -> str | None:
     """A gate must not pass because what it judges is absent."""
     if "time" not in unjudged and cell.changes["time"].verdict == "unjudged":
+        if cell.changes["time"].note == unpaired_time.OVERLOADED:
+            return (
+                "Other work took so much of the machine that its time cannot be judged. "
+                "`compare --run` measures both sides under the same load."
+            )
         return "There are too few samples to judge its time."
     names: dict[Aspect, str | None] = {"quality": cell.metric, "parity": "parity verdict"}
     for aspect, name in names.items():

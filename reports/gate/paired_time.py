@@ -59,24 +59,20 @@ class Estimate(NamedTuple):
 
 
 def turns_of(sides: Sides) -> list[Turn]:
-    """Those with enough pairs. The first release numbered no processes, and took five pairs."""
+    """Those with a spread. The first release numbered no processes, and took five pairs."""
     turns = grouped(
         enumerate(ratios.paired_samples(*sides)),
         lambda item: (
             tuple(sample.process for sample in item[1] if sample.process) or item[0] // MIN_PAIRS
         ),
     )
-    return [
-        [(base.total, new.total) for _, (base, new) in turn]
-        for turn in turns
-        if len(turn) >= MIN_PAIRS
-    ]
+    return [[(base.total, new.total) for _, (base, new) in turn] for turn in turns if len(turn) > 1]
 
 
 def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> list[Change]:
     changes = []
     for turns, threshold in zip(map(turns_of, cells), thresholds, strict=True):
-        if not turns:
+        if sum(map(len, turns)) < MIN_PAIRS:
             changes.append(Change(verdict="unjudged", note="too few samples"))
             continue
         changes.append(time(turns, threshold, level))
@@ -118,4 +114,4 @@ def _estimate(turns: Sequence[Turn]) -> Estimate:
     kept = float(np.mean(clipped == logs))
     between = float(np.std(means, ddof=1)) / kept if len(turns) > 1 else 0
     within = sqrt(fmean(turn.var(ddof=1) / len(turn) for turn in each)) / kept
-    return Estimate(len(turns), len(logs), fmean(means), between, within)
+    return Estimate(len(turns), len(logs), float(clipped.mean()), between, within)

@@ -27,6 +27,12 @@ CONTENTION_GAIN = 8
 times slower can then make LightGBM 11 times slower."""
 ASSUMED_SCATTER = 0.15
 """Assumed where each side has one sample, and so shows no scatter of its own."""
+STARVED, MIN_STARVED_SECONDS = 0.75, 0.1
+"""The plain library waits for nothing, so with less of a core than this, the machine was
+overloaded. CPU time is counted in ticks, so a shorter sample cannot show that."""
+MAX_DETECTABLE = 2
+"""Where other work could hide that a time has tripled, to pass it would say nothing."""
+OVERLOADED = "the machine was overloaded"
 MIN_PEERS = 3
 """With fewer other cells than this, their median could be a regression and not the machine."""
 
@@ -40,6 +46,7 @@ def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> 
     jumps = [(_jump(new, base), _jump(base, new)) for base, new in cells]
     spans = [(shift - down, shift + up) for shift, (down, up) in zip(shifts, jumps, strict=True)]
     quantile = NormalDist().inv_cdf(1 - level)
+    overloaded = {cell.workload_key for sides in cells for cell in sides if _starved(cell)}
     changes = []
     for index, (base, new) in enumerate(cells):
         # A few samples can agree by chance, so no cell counts as steadier than the typical one.
@@ -54,8 +61,22 @@ def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> 
         estimate = log(seconds[1] / seconds[0])
         low, high = shifts[index] - most - down, shifts[index] - least + up
         logs = min(low, estimate), estimate, max(high, estimate)
-        changes.append(Change.of_cost(seconds, logs, thresholds[index]))
+        changes.append(change := Change.of_cost(seconds, logs, thresholds[index]))
+        # Under load in both runs the probes agree, and yet spinning threads slow one fourfold.
+        starved = new.workload_key in overloaded and not new.remote
+        blind = contended((base, new)) and (change.detectable or 0) > MAX_DETECTABLE
+        if starved or (blind and change.verdict == "unchanged"):
+            changes[-1] = change.model_copy(
+                update={"verdict": "unjudged", "detectable": None, "note": OVERLOADED}
+            )
     return changes
+
+
+def _starved(cell: Cell) -> bool:
+    long = [s for s in cell.samples if s.cpu is not None and s.total > MIN_STARVED_SECONDS]
+    if cell.info.role != "reference" or 2 * len(long) <= len(cell.samples):
+        return False
+    return median((sample.cpu or 0) / sample.total for sample in long) < STARVED
 
 
 def _median(cell: Cell) -> float:

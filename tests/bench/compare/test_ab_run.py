@@ -78,7 +78,11 @@ def test_the_sides_alternate_in_fresh_processes_until_the_verdict_is_clear():
     fits = [line.split() for line in Path("diary").read_text().splitlines()]
     turns = len(Results.load(Path("out/new")).cells[0].peaks)
     assert 3 <= turns < 12
-    assert [side for side, _ in fits[:24]] == ["base", "new"] * 6 + ["new", "base"] * 6
+    # Each process's first fit, in the order of the turns.
+    firsts = list({pid: side for side, pid in fits}.values())
+    assert firsts[:6] == ["base", "new", "new", "base", "base", "new"]
+    base, new = (Results.load(Path("out", side)).cells[0].samples for side in ("base", "new"))
+    assert [sample.round for sample in base] == [sample.round for sample in new]
     assert len({pid for _, pid in fits}) == 2 * turns
 
 

@@ -219,7 +219,8 @@ def test_two_jobs_at_once_do_not_race_for_a_port(library):
     def sample(runner):
         runner.cold()
         for round in range(3):
-            runner.warm(round)
+            runner.prepare(among=[])
+            runner.sample(round, machine=1)
         return [runner.cell.reason, *(each.round for each in runner.cell.samples)]
 
     beam = {"type": "beam"}

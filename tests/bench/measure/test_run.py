@@ -13,6 +13,8 @@ import pandas as pd
 import pytest
 
 import boostbench
+from boostbench.api import resolve
+from boostbench.cli.options import assignments
 from boostbench.conformance import tables
 from boostbench.errors import InputError
 from boostbench.measure import output_dir, resume, run
@@ -37,7 +39,7 @@ def test_a_table_and_a_target_give_results_and_a_suite_that_runs_again():
     assert done.returncode == 0, done.stderr
     assert 'positive class "' in done.stdout
     assert "categorical: shop" in done.stdout
-    assert "sample 2 of 2" in done.stderr
+    assert len(done.stderr.splitlines()) <= 3
     [cell] = json.loads(Path("out/results.json").read_text())["cells"]
     assert (cell["status"], cell["rows"]["test"], len(cell["samples"])) == ("ok", 600, 2)
     assert min(cell["startup"], cell["peak_memory"], cell["cold"]["total"]) > 0
@@ -261,3 +263,20 @@ def test_a_stalled_upload_ends_the_cell_and_the_command(monkeypatch):
         assert time.monotonic() - began < 90
         assert server.asked.is_set()
     assert "ran past the timeout of 4 s" in Results.load("out").cells[0].reason
+
+
+def test_a_parameter_on_the_command_line_is_read_as_in_a_suite_and_reaches_every_workload():
+    texts = ["rounds=50", "learning_rate = .5", "objective=poisson", "monotone={ a = 1 }"]
+    params = {"rounds": 50, "learning_rate": 0.5, "objective": "poisson", "monotone": {"a": 1}}
+    assert assignments(texts) == params
+    assert [w.params for w in resolve("flights", params=params).workloads.values()] == [params] * 2
+    assert resolve("quick", params={"max_depth": 2}).workloads["quick"].params["rounds"] == 20
+    with pytest.raises(InputError, match="NAME=VALUE"):
+        assignments(["rounds"])
+    with pytest.raises(InputError, match='Did you mean "rounds"'):
+        resolve("quick", params={"round": 5})
+
+
+def test_a_budget_replaces_a_files_repeats():
+    assert resolve("forecast").repeats == 1
+    assert resolve("forecast", budget=60).repeats is None

@@ -26,30 +26,34 @@ def timed(times):
     return Cell(workload="", library="", engine="", workers=1, samples=samples, batch=0)
 
 
+def warm(a, b):
+    return ratios.ratio(a, b, paired=a.batch == b.batch)
+
+
 def test_taking_turns_cancels_drift():
     slow = [1.1 * time + jitter for time, jitter in zip(DRIFTING, [0, 0.01, 0, -0.01], strict=True)]
-    assert ratios.ratio(cell("beam", slow), cell("local", DRIFTING)).above_one
-    assert not ratios.ratio(cell("beam", slow, batch=1), cell("local", DRIFTING)).above_one
+    assert warm(cell("beam", slow), cell("local", DRIFTING)).above_one
+    assert not warm(cell("beam", slow, batch=1), cell("local", DRIFTING)).above_one
 
 
 def test_samples_pair_by_round_and_not_by_position():
     beam = cell("beam", [1.1 * time for time in DRIFTING])
     beam.samples = beam.samples[:0:-1]
-    assert ratios.ratio(beam, cell("local", DRIFTING)).interval == pytest.approx((1.1, 1.1))
+    assert warm(beam, cell("local", DRIFTING)).interval == pytest.approx((1.1, 1.1))
 
 
 def test_one_sample_has_no_spread_and_no_winner():
-    ratio = ratios.ratio(cell("beam", [9.0]), cell("local", [1.0]))
+    ratio = warm(cell("beam", [9.0]), cell("local", [1.0]))
     assert (ratio.value, ratio.interval, ratio.above_one) == (pytest.approx(9), None, False)
     assert ratios.spread(cell("beam", [9.0])) is None
 
 
 def test_a_slower_machine_is_not_taken_for_a_slower_engine():
     beam, local = cell("beam", [3.6, 3.61, 3.59], batch=1), cell("local", [3.0, 3.01, 2.99])
-    assert ratios.ratio(beam, local).above_one
+    assert warm(beam, local).above_one
     for ours, theirs in zip(beam.samples, local.samples, strict=True):
         ours.probe, theirs.probe = 0.12, 0.1
-    assert not ratios.ratio(beam, local).above_one
+    assert not warm(beam, local).above_one
 
 
 def test_the_unpaired_interval_is_welchs():
@@ -66,7 +70,9 @@ def test_the_interval_holds_the_true_ratio_19_times_in_20(samples):
     held = 0
     for _ in range(2000):
         drift, ours, theirs = random.lognormal(0, [[0.13], [0.05], [0.05]], (3, samples))
-        low, high = ratios.ratio(timed(1.3 * drift * ours), timed(drift * theirs)).interval
+        low, high = ratios.ratio(
+            timed(1.3 * drift * ours), timed(drift * theirs), paired=True
+        ).interval
         held += low <= 1.3 <= high
     assert 0.935 < held / 2000 < 0.965
 
@@ -83,7 +89,7 @@ def test_swapping_the_sides_inverts_the_interval(pairs):
 def test_a_stray_sample_changes_neither_the_ratio_nor_the_order_nor_the_time(batch):
     beam = cell("beam", [2.0, 2.02, 9.0, 1.98, 2.0], batch=batch)
     local = cell("local", [3.0, 3.0, 3.03, 3.03, 2.97])
-    assert ratios.ratio(beam, local).value == pytest.approx(2 / 3, rel=0.02)
+    assert warm(beam, local).value == pytest.approx(2 / 3, rel=0.02)
     assert ratios.seconds(beam) == pytest.approx(2, rel=0.02)
     assert comparison_groups(results(local, beam))[0].ranked == [beam, local]
 

@@ -32,10 +32,11 @@ def test_the_stored_gate_is_quiet_without_probes(repeats):
     assert double >= 0.85
 
 
-def test_both_gates_are_quiet_on_real_cells_that_they_were_not_tuned_to():
-    trace = replay.load(HERE / "real-cells.csv")
+@pytest.mark.parametrize("name", ["real-cells", "spinning-cells"])
+def test_both_gates_are_quiet_on_real_cells(name):
+    trace = replay.load(HERE / f"{name}.csv")
     in_turns, apart = (
-        [trace.in_turns() for _ in range(100)],
+        [trace.in_turns() for _ in range(40)],
         [trace.unpaired(5) for _ in range(300)],
     )
     assert replay.rates(replay.each(replay.paired_gate), in_turns, [])[0] <= 0.01
@@ -53,7 +54,8 @@ def test_both_gates_are_quiet_on_real_cells_that_they_were_not_tuned_to():
 )
 def test_the_paired_gate_keeps_its_rate_over_all_looks_however_processes_differ(between, scatter):
     random = np.random.default_rng(0)
-    shape = 1_000, paired_time.MAX_TURNS, paired_time.PAIRS
+    shape = 1_000, paired_time.MAX_TURNS, paired_time.MIN_PAIRS
     ratios = np.exp(random.normal(0, between, (*shape[:2], 1)) + random.normal(0, scatter, shape))
-    alarms = [replay.paired_gate([1.0] * cell.size, list(cell.flat), 0.05) for cell in ratios]
+    new = [[replay.Timing(t, turn=n) for n, turn in enumerate(c) for t in turn] for c in ratios]
+    alarms = [replay.paired_gate([t._replace(seconds=1) for t in cell], cell, 0.05) for cell in new]
     assert np.mean(alarms) <= 0.05

@@ -96,7 +96,7 @@ def test_a_stray_sample_neither_hides_a_slowdown_nor_makes_one():
 @pytest.mark.parametrize(
     ("probes", "factor", "code"),
     [
-        ((0.05, 0.09), 1.8, 0),
+        ((0.05, 0.09), 1.8, 3),
         ((0.05, 0.05), 1.3, 1),
         ((0.09, 0.05), 1.0, 0),
         ((None, None), 1.4, 0),
@@ -114,8 +114,10 @@ def test_every_cell_slower_is_the_machine_only_as_far_as_the_evidence_goes(probe
     ("before", "after", "code"),
     [
         # Seconds, CPU seconds and probe of LightGBM: alone, then beside one or two busy programs.
-        ((0.07, 0.11, 0.046), (0.81, 0.8, 0.077), 0),
-        ((0.18, 0.15, 0.103), (0.81, 0.8, 0.077), 0),
+        ((0.07, 0.11, 0.046), (0.81, 0.8, 0.077), 3),
+        ((0.18, 0.15, 0.103), (0.81, 0.8, 0.077), 3),
+        # Overloaded in both runs, so that the probes agree.
+        ((0.25, 0.15, 0.16), (1.2, 0.8, 0.16), 3),
         # A slower machine that leaves the cell its cores excuses far less.
         ((0.07, 0.11, 0.046), (0.21, 0.33, 0.06), 1),
         # Nor is a cell excused for waiting on a machine that is as fast as it was.
