@@ -45,9 +45,17 @@ class TargetParser(ColumnParser):
             # In ranking, false and true are the grades 0 and 1.
             self.categorical = not (task and TASKS[task].by_query)
         elif column and column.kind == "text" and task and not TASKS[task].classifies:
-            # Parsing it as numbers makes the error name the first value that is not one.
             self.categorical = False
-            return Column(self.name, "number", missing=column.missing)
+            number = Column(self.name, "number", missing=column.missing)
+            values, invalid = number.parse(raw)
+            if invalid.any() and np.isnan(values).all():
+                grades = f"grades, which are whole numbers from 0 to {limits.GRADE}"
+                raise InputError(
+                    f"{task} needs {grades if TASKS[task].by_query else 'numbers'}, but the target "
+                    f'"{self.name}" holds text such as {quoted(raw.filter(invalid)[0])}.'
+                )
+            # Parsing it as numbers makes the error name the first value that is not one.
+            return number
         return column
 
     def read(self, raw: pa.ChunkedArray, repeats: NDArray[np.int64] | None = None) -> Floats:

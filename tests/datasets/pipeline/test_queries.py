@@ -122,6 +122,7 @@ def test_clicks_are_grades():
         ({"grade": lambda f: f.grade - 1}, {}, "grade -1, which is negative"),
         ({"grade": lambda f: f.grade / 2}, {}, "grade 0.5, which is not a whole number"),
         ({"grade": lambda f: f.grade + 28}, {}, "grade 31, which is too large"),
+        ({"grade": ["yes", "no"] * 200}, {}, 'whole numbers from 0 to 30.*text such as "yes"'),
         ({"grade": lambda f: f.user % 2}, {}, 'the same "grade" in all its rows'),
         ({"search": range(400)}, {}, "has only one row"),
         ({"search": None}, {}, '"search" has no usable value'),
