@@ -183,7 +183,7 @@ class Cell(BaseModel):
     spread: Metrics = {}
     """With folds, the standard deviation of each metric among them."""
     jackknife: dict[str, list[float]] = {}
-    """The metrics without each block of test rows or queries in turn."""
+    """The metrics without each block of test rows, queries or entities in turn."""
     constant: bool = False
     """Whether the predictions that `metrics` scores are all one value."""
     parity: Parity | None = None

@@ -25,20 +25,20 @@ LOG_SECONDS = 45
 def data_summary(work: PreparedWorkload) -> list[Block]:
     data = work.data
     rows = ", ".join(f"{part.rows:,} {name}" for name, part in data.parts.items())
+    if data.folds:
+        rows = f"{data.parts['test'].rows:,}, in {data.folds} folds"
     task = f'{data.task}, target "{data.target}"'
     if data.kind.per_class:
         task += f", {len(data.classes)} classes"
     elif data.kind.classifies:
         task += f', positive class "{data.classes[1]}"'
     categorical = data.categorical_names
-    features = f"{len(data.features):,} features, none categorical"
+    features = f"{numbers.count(len(data.features), 'feature')}, none categorical"
     if categorical:
         more = f" and {len(categorical) - SHOWN:,} more" if len(categorical) > SHOWN else ""
-        features = f"{len(data.features):,} features; categorical: "
+        features = f"{numbers.count(len(data.features), 'feature')}; categorical: "
         features += ", ".join(categorical[:SHOWN]) + more
     facts = [f"rows: {rows}", features]
-    if data.folds:
-        facts.append(f"{data.folds} folds")
     if work.outline.many:
         facts.append(f"{len(work.outline.units()):,} models")
     return [Paragraph(f"{work.name}: {task}"), Bullets([*facts, *work.notes, *data.leaks])]

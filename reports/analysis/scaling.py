@@ -44,7 +44,10 @@ class Growth:
 
 def rows(cell: Cell) -> int:
     """The rows that were used, which are fewer than the size asked for if the data ends sooner."""
-    return cell.rows.train + cell.rows.valid + cell.rows.test if cell.rows else cell.size or 0
+    if cell.rows is None:
+        return cell.size or 0
+    # Only folds have a spread, and there each row is a test row once.
+    return cell.rows.test if cell.spread else cell.rows.train + cell.rows.valid + cell.rows.test
 
 
 def fit(sizes: Sequence[float], times: Sequence[float]) -> Line:

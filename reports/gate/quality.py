@@ -144,6 +144,11 @@ def judge(base: Side, new: Side, threshold: float | None, level: float) -> Chang
     if threshold is not None:
         metric = Criterion(metric.name, metric.higher_is_better, threshold)
     gain = metric.gain(before, after)
+    by_entity = new.settings.get("split", {}).get("group")
+    paired = any(metric.name in side.cell.jackknife for side in (base, new))
+    if gain and threshold is None and by_entity and not paired:
+        # An error from the number of rows would be too small.
+        return change.model_copy(update={"note": "too few entities among the test rows"})
     margin = 0.0 if threshold is not None else _margin(base, new, metric, level)
     needed = max(metric.smallest * abs(before), margin)
     change.verdict = _verdict(gain, needed)

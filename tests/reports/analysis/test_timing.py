@@ -49,14 +49,14 @@ def test_swapping_two_cells_mirrors_the_ratio_and_the_verdict(series):
 
 
 def test_other_cells_narrow_an_interval_only_if_they_are_as_noisy():
-    def interval(own, others):
-        cells = [noisy(f"engine{n}", 3**n, n, own if n < 2 else others) for n in range(5)]
+    def widths(own, others, seed):
+        cells = [noisy(f"engine{n}", 9**n, [seed, n], own if n < 2 else others) for n in range(5)]
         return [width(Timing(results(*some)).warm(*cells[:2])) for some in (cells[:2], cells)]
 
-    alone, pooled = interval(0.04, 0.04)
-    assert pooled < alone
-    alone, pooled = interval(0.4, 0.005)
-    assert pooled >= alone
+    alone, pooled = np.log([widths(0.05, 0.05, seed) for seed in range(20)]).mean(axis=0)
+    assert pooled < 0.8 * alone
+    alone, pooled = widths(0.4, 0.005, 0)
+    assert pooled == alone
 
 
 def test_a_later_workload_leaves_an_earlier_answer_as_it_was():
