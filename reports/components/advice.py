@@ -18,7 +18,7 @@ UNCHECKED = {"unverified": " (model unverified)", None: " (model not checked)"}
 
 
 class Advice:
-    """Each method returns sentences, or "" if the run has nothing to say on that."""
+    """Each method returns a paragraph or a list of them, empty if there is nothing to say."""
 
     def __init__(
         self,
@@ -36,17 +36,18 @@ class Advice:
         # More workers than cores show contention, so those count only if there is nothing else.
         fitting = [g for g in self._groups if not all(map(results.oversubscribed, g.cells))]
         self._fair = fitting or self._groups
+        self._complete = all(map(rankable, self.cells))
         self._said: set[frozenset[CellKey]] = set()
         self._first = True
         self.undecided = False
         """Whether a sentence has left a difference in time undecided."""
 
-    def engine(self) -> str:
+    def engine(self) -> list[str]:
         """Each engine counts with its best worker count."""
         rankings = [ranking for peers in self._peers() if (ranking := _best_of_each(peers))]
         # If the plain library is only unbeaten somewhere, that weaker claim covers its wins too.
         weaker = any(self._unbeaten(ranking) and not ranking.winner for ranking in rankings)
-        return self._say(((r.cells[0], self._choice(r, weaker)) for r in rankings), PEERS)
+        return self._each(((r.cells[0], self._choice(r, weaker)) for r in rankings), PEERS)
 
     def _unbeaten(self, ranking: Ranking) -> Cell | None:
         """The plain library, if no engine can be faster than it by more than the precision."""
@@ -70,7 +71,11 @@ class Advice:
             self._once(others)
             if ranking.verdict == "undecided":
                 return standing(ranking)
-            found = standing(ranking, lambda cell: "it" if cell is ranking.winner else cell.engine)
+            found = standing(
+                ranking,
+                lambda cell: "it" if cell is ranking.winner else cell.engine,
+                complete=self._complete,
+            )
             return replace(found, claim=f"{use(ranking.tied)}: {found.claim}")
         gains = [(cell, ranking.compare(plain, cell)) for cell in ranking.tied if cell is not plain]
         if wins := [(cell, gain) for cell, gain in gains if gain.verdict == "slower"]:
@@ -84,12 +89,12 @@ class Advice:
         if distributed:
             advice = f"use one machine ({plain.engine}): {self._size()}"
         if weaker and self._unbeaten(ranking):
-            none = "no engine" if all(map(rankable, self.cells)) else "no ranked engine"
+            none = "no engine" if self._complete else "no ranked engine"
             limit = numbers.at_most(1 + self._results.precision)
             claim = f"{advice}{none} is more than {limit} faster than the plain library"
             return Finding(claim, "bound", [ranking.compare(others[0], plain)])
         self._once([plain, others[0]])
-        found = standing(ranking, name)
+        found = standing(ranking, name, complete=self._complete)
         if ranking.winner is plain:
             return replace(found, claim=f"{advice}{found.claim}")
         return found
@@ -101,7 +106,7 @@ class Advice:
         rows = {scaling.rows(cell) for cell in self.cells} - {0}
         return f"at {rows.pop():,} rows " if len(rows) == 1 else "at this size "
 
-    def workers(self) -> str:
+    def workers(self) -> list[str]:
         """The worker counts of the engine to use, or else of the fastest."""
 
         def name(cell: Cell) -> str:
@@ -114,23 +119,25 @@ class Advice:
             cells = next((c for c in _by_engine(peers) if plain is None or c[0] is plain), [])
             if ranking := rank(cells, peers[0].timing.warm):
                 found.append((cells[0], standing(ranking, name)))
-        return self._say(found, PEERS)
+        return self._each(found, PEERS)
 
-    def library(self) -> str:
+    def library(self) -> list[str]:
         engines = {comparison.timed.xgboost.engine for comparison in self._libraries}
         engine = engines.pop() if len(engines) == 1 else "the fastest engine"
         return self._of_libraries(partial(library_findings.choice, engine=engine))
 
-    def gaps(self) -> str:
+    def gaps(self) -> list[str]:
         return self._of_libraries(library_findings.gap)
 
-    def time_to_score(self) -> str:
+    def time_to_score(self) -> list[str]:
         precision = self._results.precision
         return self._of_libraries(partial(library_findings.time_to_score, precision=precision))
 
-    def _of_libraries(self, find: Callable[[libraries.LibraryComparison], Finding | None]) -> str:
+    def _of_libraries(
+        self, find: Callable[[libraries.LibraryComparison], Finding | None]
+    ) -> list[str]:
         found = ((comparison.timed.xgboost, find(comparison)) for comparison in self._libraries)
-        return self._say(((cell, finding) for cell, finding in found if finding), WORKLOAD)
+        return self._each(((cell, finding) for cell, finding in found if finding), WORKLOAD)
 
     def fast_paths(self) -> str:
         gains = {gain.verdict for group in self._groups for _, gain in group.speedups}
@@ -171,7 +178,7 @@ class Advice:
         overall, fast = [], []
         for group in self._fair:
             if (ranking := group.ranking(cold=True)) and worth_saying(ranking):
-                overall.append((ranking.cells[0], standing(ranking)))
+                overall.append((ranking.cells[0], standing(ranking, complete=self._complete)))
                 paths = group.ranking("fast", cold=True)
                 if paths and worth_saying(paths) and paths.cells[0] not in ranking.tied:
                     fast.append((paths.cells[0], standing(paths)))
@@ -217,17 +224,20 @@ class Advice:
         self._said.add(keys)
         return new
 
-    def _say(
+    def _say(self, found: Iterable[tuple[Cell, Finding]], opening: str = "") -> str:
+        return " ".join(self._each(found, opening=opening))
+
+    def _each(
         self,
         found: Iterable[tuple[Cell, Finding]],
         fields: Sequence[str] = tuple(findings.SCOPES),
         opening: str = "",
-    ) -> str:
+    ) -> list[str]:
         found = list(found)
         self.undecided |= any(finding.kind == "undecided" for _, finding in found)
-        text = findings.sentences(found, self.cells, fields, opening, confidence=self._first)
-        self._first = self._first and not text
-        return text
+        said = findings.sentences(found, self.cells, fields, opening, confidence=self._first)
+        self._first = self._first and not said
+        return said
 
 
 def _role(role: str) -> Callable[[Cell], bool]:

@@ -41,15 +41,15 @@ def summary(
     cells = advice.cells
     if not any(cell.status == "ok" for cell in cells):
         return ["No cell finished, so there is nothing to rank.", *_unfinished(cells)]
-    choice = [advice.engine(), advice.workers(), advice.library()]
+    choice = [*advice.engine(), *advice.workers(), *advice.library()]
     sentences = [
-        *(choice if any(choice) else [_nothing_to_choose(results, cells)]),
+        *(choice or [_nothing_to_choose(results, cells)]),
         advice.fast_paths(),
         *parity_sentences(results.model_copy(update={"cells": cells})),
         advice.from_cold(),
-        advice.gaps(),
+        *advice.gaps(),
         *leaks(results, cells),
-        advice.time_to_score(),
+        *advice.time_to_score(),
         advice.stock_recipes(),
         advice.own_engines(),
         advice.cost(),

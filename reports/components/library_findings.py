@@ -15,14 +15,18 @@ def choice(comparison: LibraryComparison, engine: str) -> Finding:
     assert ranking is not None
     first, second = (numbers.library(cell.library) for cell in ranking.cells)
     better = numbers.library(comparison.verdict)
-    if not ranking.winner:
-        same = ranking.verdict == "same"
-        speed = "they are equally fast" if same else "it is undecided which is faster"
+    if ranking.verdict == "same":
+        claim = {
+            "undecided": "neither library is shown to be more accurate, and they are equally fast",
+            "same": "use XGBoost or LightGBM: they are equally accurate, and equally fast",
+        }.get(better, f"use {better}: it is the more accurate library, and they are equally fast")
+        claim += f" on {engine}"
+    elif ranking.verdict == "undecided":
         accuracy = {
-            "undecided": "the test rows do not show whether XGBoost or LightGBM is more accurate",
-            "same": "use XGBoost or LightGBM: they are equally accurate",
+            "undecided": "neither library is shown to be more accurate",
+            "same": "XGBoost and LightGBM are equally accurate",
         }.get(better, f"use {better}: it is the more accurate library")
-        claim = f"{accuracy}, and {speed} on {engine}"
+        claim = f"{accuracy}. It is undecided which is faster on {engine}"
     else:
         claim = {
             "undecided": f"neither library is shown to be more accurate, and {first} is faster",
@@ -30,7 +34,7 @@ def choice(comparison: LibraryComparison, engine: str) -> Finding:
             first: f"use {first}: it is more accurate than {second}, and faster",
             second: f"{second} is more accurate, but {first} is faster",
         }[better] + f" on {engine},"
-    return replace(standing(ranking), claim=claim)
+    return replace(standing(ranking, lambda cell: numbers.library(cell.library)), claim=claim)
 
 
 def gap(comparison: LibraryComparison) -> Finding:

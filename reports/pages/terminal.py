@@ -81,18 +81,24 @@ def _table(group: ComparisonGroup, reference: str) -> Table:
                 table_values.model(group, cell),
             ]
         )
+    if not any(group.against_reference(cell) for cell in cells):
+        header, rows = header[:3] + header[5:], [row[:3] + row[5:] for row in rows]
     # Of the first cell, which is the reference if there is one.
     beside = table_values.beside_score(group.workload, cells[0])
     return Table(header, rows, group.title + (beside and f" ({cells[0].engine}: {beside})"))
 
 
 def _remarks(cells: Sequence[Cell], name: Callable[[Cell], str]) -> Iterator[Block]:
-    caveats = (f"{cell.engine}: {caveat}" for cell in cells for caveat in cell.caveats)
-    yield from map(muted, dict.fromkeys(caveats))
+    for caveat in dict.fromkeys(caveat for cell in cells for caveat in cell.caveats):
+        without = {
+            cell.engine for cell in cells if ratios.timed(cell) and caveat not in cell.caveats
+        }
+        who = (name(c) if c.engine in without else c.engine for c in cells if caveat in c.caveats)
+        yield muted(f"{numbers.listing(who, 4)}: {caveat}")
     for cell in cells:
         if cell.status not in ("ok", "pending"):
             cause = table_values.cause(cell)
-            log = f" Log: {cell.log}" if cell.log and cell.status != "unsupported" else ""
+            log = f" (log: {cell.log})" if cell.log and cell.status != "unsupported" else ""
             tone = table_values.judgement(cell.status).tone
             yield Paragraph(f"{name(cell)}, {cell.status}: {cause}{log}", tone)
         elif cell.parity and cell.verdict == "different":

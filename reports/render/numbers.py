@@ -27,7 +27,7 @@ LARGE_FACTOR = 1.5
 
 def digits(number: float, significant: int = 3) -> str:
     """Round to significant digits, keeping all those before the point."""
-    if number and not 1e-4 <= abs(number) < 1e12:
+    if _needs_exponent(number):
         return f"{number:.{significant - 1}e}"
     return f"{number:,.{_decimals(number, significant)}f}"
 
@@ -65,8 +65,10 @@ def score_with_margin(metric: float, margin: float | None) -> str:
     text = score(metric)
     if margin is None:
         return text
+    if _needs_exponent(metric):
+        return f"{text} ± {margin:.1e}"
     places = len(text.partition(".")[2])
-    fits = "e" not in text and (not margin or margin >= 10**-places)
+    fits = not margin or margin >= 10**-places
     return f"{text} ± {f'{margin:,.{places}f}' if fits else digits(margin, 1)}"
 
 
@@ -74,7 +76,10 @@ def gap(difference: float, interval: tuple[float, float] | None) -> str:
     """A difference of scores and its interval, as `0.0006 (-0.0011 to 0.0023)`."""
     if interval is None:
         return f"{digits(difference, 2)} (no interval)"
-    places = _decimals(max(map(abs, interval)), 2)
+    widest = max(map(abs, interval))
+    if widest and not 1e-5 <= widest < 1e9:
+        return "{:.1e} ({:.1e} to {:.1e})".format(difference, *interval)
+    places = _decimals(widest, 2)
     # A bound that is rounded to 0 would not show on which side of it it lies.
     value, low, high = (
         f"{n:,.{places}f}" if round(n, places) else digits(n, 1) for n in (difference, *interval)
@@ -153,6 +158,10 @@ def listing(items: Iterable[str], limit: int = 8, joint: str = "and") -> str:
 def value(number: float | None, written: Callable[[float], str] = "{:,}".format) -> Value:
     """An entry of a table, which is empty where nothing was measured."""
     return Value("") if number is None or not isfinite(number) else Value(written(number), number)
+
+
+def _needs_exponent(number: float) -> bool:
+    return bool(number) and not 1e-4 <= abs(number) < 1e12
 
 
 def _decimals(number: float, significant: int) -> int:

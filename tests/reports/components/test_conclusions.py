@@ -60,11 +60,11 @@ def measured(made):
 
 def test_the_answer_says_what_to_run_and_how_sure_that_is():
     assert sentences(*timed({"local": 2, "beam": 2.28, "spark": 2.32})) == [
-        "Use one machine (local): at 327,346 rows the plain library is faster than beam and spark, "
-        "and leads by 14% (12% to 16%, with 95% confidence).",
+        "Use one machine (local): at 327,346 rows the plain library is fastest, "
+        "by 14% (12% to 16%, with 95% confidence).",
         "If you must distribute, beam and spark are equally fast, within 4%.",
         "The models are the same: predictions are identical on local, beam and spark.",
-        "From a cold start, local is faster than beam and spark, and leads by 2.01× (1.98× to "
+        "From a cold start, local is fastest, by 2.01× (1.98× to "
         "2.06×). Of the fast paths from cold, beam is faster than spark, by 15% (13% to 17%).",
         "Everything ran on one machine, so this says nothing about a cluster.",
         "To time the stock recipes too: boostbench run flights --engines all",
@@ -85,8 +85,14 @@ def test_the_answer_says_what_to_run_and_how_sure_that_is():
         (
             {"local": 3, "spark": 3},
             1.1,
-            "It is undecided whether spark or the plain library is faster: they differ by at most "
-            "10%, and about 3 minutes more would decide.",
+            "It is undecided whether spark or the plain library is faster: there is no steady "
+            "lead, and the gap could be up to 10%. About 3 minutes more would decide.",
+        ),
+        (
+            {"local": 3.12, "spark": 3},
+            1.1,
+            "It is undecided whether spark or the plain library is faster: spark is ahead by 4%, "
+            "but could be up to 6% slower. About 3 minutes more would decide.",
         ),
     ],
 )
@@ -98,9 +104,29 @@ def test_the_first_sentence(seconds, width, expected):
 
 def test_a_decision_comes_before_what_is_undecided():
     cells = [*timed({"beam": 3, "spark": 3}), *timed({"beam": 1, "spark": 9}, workload="b")]
-    decided, undecided = sentences(*cells, width=3)[0].split("). ")
+    decided, undecided = sentences(*cells, width=3)[:2]
     assert decided.startswith("On b, use beam")
-    assert "faster: the samples are too few or too noisy, and about 3 minutes" in undecided
+    assert "faster: the samples are too few or too noisy. About 3 minutes" in undecided
+
+
+def test_an_undecided_lead_is_named_only_if_it_is_in_every_comparison():
+    cells = [*timed({"beam": 3, "spark": 3.1}), *timed({"beam": 3.1, "spark": 3}, workload="b")]
+    assert "no steady lead, and the gap could be up to 14%" in sentences(*cells, width=1.1)[0]
+
+
+def test_an_engine_is_called_fastest_only_if_all_are_ranked():
+    cells = timed({"local": 2, "beam": 3, "spark": 4})
+    text = summary(*cells, cell("dask", about(1), verdict="different"))
+    assert "fastest" not in text
+    assert "the plain library is faster than beam and spark, and leads by 1.50×" in text
+
+
+def test_libraries_whose_speed_is_undecided():
+    said = sentences(library("xgboost", 4.2, 0.8), library("lightgbm", 4, 0.801, 0.0005), width=1.1)
+    assert said[0].startswith(
+        "XGBoost and LightGBM are equally accurate. It is undecided which is faster on local: "
+        "LightGBM is ahead by 5%, but could be up to 5% slower."
+    )
 
 
 def test_an_early_answer_leaves_out_an_undecided_time_from_cold():
@@ -139,8 +165,8 @@ def test_nothing_is_claimed_of_a_cell_that_did_not_finish(status):
 def test_one_sample_decides_nothing():
     said = measured(results(cell("local", [9.0]), cell("beam", [1.0]), cell("spark", [5.0])))
     assert said[0] == (
-        "It is undecided whether beam, spark or the plain library is fastest: one sample gives "
-        "no interval."
+        "It is undecided whether beam, spark or the plain library is fastest: beam is ahead by "
+        "5.00×, but one sample gives no interval."
     )
     assert "faster" not in " ".join(said)
 
@@ -184,7 +210,7 @@ def test_comparisons_that_agree_share_a_sentence_and_the_others_are_named():
         for name, beam in {"a": 4, "b": 6, "c": 1}.items()
         for made in timed({"beam": beam, "spark": 2}, workload=name)
     ]
-    assert sentences(*cells)[0] == (
+    assert " ".join(sentences(*cells)[:2]) == (
         "On a and b, use spark: it is faster than beam, by 2.00× to 3.00× (at least 1.96×, with "
         "95% confidence). On c, use beam: it is faster than spark, by 2.00× (1.96× to 2.04×, "
         "with 95% confidence)."
@@ -253,9 +279,10 @@ def library(name, seconds, auc, error=0.0, **fields):
         (2, 0.82, 0.0005, "Use LightGBM: it is more accurate than XGBoost, and faster on local"),
         (2, 0.78, 0.0005, "XGBoost is more accurate, but LightGBM is faster on local, by 2.00×"),
         (2, 0.801, 0.01, "Neither library is shown to be more accurate, and LightGBM is faster"),
-        (4, 0.801, 0.0005, "Use XGBoost or LightGBM: they are equally accurate, and they are"),
+        (4, 0.801, 0.0005, "Use XGBoost or LightGBM: they are equally accurate, and equally"),
         (4, 0.78, 0.0005, "Use XGBoost: it is the more accurate library, and they are equally"),
-        (4, 0.801, 0.01, "The test rows do not show whether XGBoost or LightGBM is more accurate"),
+        (4, 0.801, 0.01, "Neither library is shown to be more accurate, and they are equally fast"),
+        (3.84, 0.801, 0.0005, "Use LightGBM: it is as accurate as XGBoost, and faster on local"),
     ],
 )
 def test_two_libraries_on_one_engine(seconds, auc, error, expected):
@@ -336,14 +363,14 @@ def test_time_splits_into_overhead_and_cost_for_each_row():
     assert (spark.line.fixed, spark.line.per_row) == pytest.approx((2.1, 5e-6))
     assert (spark.wins_from, spark.crossing) == (1_000_000, pytest.approx(400_000))
     assert measured(made)[0].startswith("At 100,000 rows, use one machine")
-    assert "At 1,000,000 and 10,000,000 rows, use spark" in measured(made)[0]
+    assert "At 1,000,000 and 10,000,000 rows, use spark" in measured(made)[1]
 
 
 def test_a_crossing_beyond_the_sizes_measured_is_not_claimed():
     made = sized(2.1, 5, [10_000, 100_000])
     _, spark = scaling.growths(comparison_groups(made))
     assert (spark.wins_from, spark.crossing) == (None, None)
-    assert "use spark" not in measured(made)[0].lower()
+    assert "use spark" not in " ".join(measured(made)).lower()
 
 
 @given(st.lists(st.floats(0.01, 1000), min_size=2, max_size=5))

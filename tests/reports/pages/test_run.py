@@ -185,9 +185,23 @@ def test_the_terminal_summary_leads_with_the_answer_and_its_tables_fit_80_column
     assert max(map(len, table)) <= 80
     assert re.fullmatch(r"beam +0.7716 ± 0.0032 +3.34 s ± 0.04 .* slower +identical", table[3])
     assert (
-        "late · xgboost · dask · 2 workers, failed: Rank 1 was killed by SIGKILL. Log: a.log"
+        "late · xgboost · dask · 2 workers, failed: Rank 1 was killed by SIGKILL. (log: a.log)"
         in lines
     )
+
+
+def test_the_terminal_names_the_cell_of_a_caveat_that_is_not_the_whole_engines():
+    made = made_up.suite(["late"])
+    made.cells[0].caveats = ["It was still speeding up."]
+    for beam in (c for c in made.cells if c.engine == "beam"):
+        beam.caveats = ["It bins otherwise."]
+    lines = printed(terminal.summary(made))
+    assert "late · xgboost · local · 2 workers: It was still speeding up." in lines
+    assert "beam: It bins otherwise." in lines
+
+
+def test_the_terminal_has_no_column_of_ratios_without_any():
+    assert "vs local" not in "".join(printed(terminal.summary(results(cell()))))
 
 
 def test_a_finished_workload_has_its_answer_while_another_is_pending():
