@@ -33,7 +33,7 @@ def run(
     workers: Annotated[str | None, option("1,2", "Worker counts.")] = None,
     rows: Annotated[str | None, option("100k,1M", "Sizes to run each workload at.")] = None,
     precision: Annotated[
-        float | None, option("0.05", "Sample until the ratios of times are known this well.")
+        str | None, option("5%", "Sample until the ratios of times are known this well.")
     ] = None,
     budget: Annotated[float | None, option("SECONDS", "When to stop all the same.")] = None,
     repeats: Annotated[int | None, option("N", "A fixed number of warm samples instead.")] = None,

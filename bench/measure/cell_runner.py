@@ -88,7 +88,8 @@ class CellRunner:
 
     @property
     def pausable(self) -> bool:
-        return self.usable and self._slices and self.cell.unsliced is None
+        whole = self.cell.unsliced or self._timer.why_not_paused
+        return self.usable and self._slices and not whole
 
     @property
     def alive(self) -> bool:

@@ -56,6 +56,7 @@ class Pauser:
         # Pausing and resuming take a core from the engine, so that time counts as paused too.
         began = time.perf_counter() - (time.thread_time() - spent)
         try:
+            self._groups = set(filter(self._still_ours, self._groups))
             self._signal(signal.SIGSTOP)
             # Looking takes time, so it is done only once the known groups have stopped.
             while (groups := tree.groups(self._session)) != self._groups:
@@ -77,6 +78,12 @@ class Pauser:
 
     def _publish(self) -> None:
         os.pwrite(self._file, f"{self._seconds:020.6f}".encode(), 0)
+
+    def _still_ours(self, group: int) -> bool:
+        """A group may have ended since the last pause, and its number gone to another program."""
+        with suppress(OSError):
+            return os.getsid(group) == self._session
+        return False
 
     def _signal(self, number: int) -> None:
         for group in self._groups:

@@ -36,6 +36,13 @@ def _parse_size(text: Any) -> Any:
     return text
 
 
+def _parse_share(text: Any) -> Any:
+    """Read 5%."""
+    if isinstance(text, str) and (parts := re.fullmatch(r"(\d*\.?\d+) ?%", text)):
+        return Decimal(parts[1]) / 100
+    return text
+
+
 Count = Annotated[int, Field(ge=1)]
 Size = Annotated[int, BeforeValidator(_parse_size), Field(ge=1)]
 Listed = BeforeValidator(as_list)
@@ -101,7 +108,7 @@ class SuiteFile(StrictModel):
     """Without it, cells are sampled until their ratios are known or the budget ends."""
     # About as long as somebody waits at a terminal.
     budget: float = Field(300, ge=0, allow_inf_nan=False)
-    precision: float = Field(PRECISION, gt=0, lt=1)
+    precision: Annotated[float, BeforeValidator(_parse_share)] = Field(PRECISION, gt=0, lt=1)
     currency: str = Field(CURRENCY, min_length=1, max_length=8)
     timeout: float = Field(3600, gt=0)
     cold: bool = False
@@ -185,8 +192,15 @@ def build(
     # An option that asks for a budget replaces the file's fixed number of samples.
     if options.get("budget") is not None:
         table = {key: value for key, value in table.items() if key != "repeats"}
-    table = table | {key: value for key, value in options.items() if value is not None}
-    parsed = validated(SuiteFile, table, source)
+    options = {key: value for key, value in options.items() if value is not None}
+    try:
+        parsed = validated(SuiteFile, table | options, source)
+    except InputError as error:
+        # A bad option is not the file's fault.
+        problem = str(error).removeprefix(f"{source}: ")
+        if problem.partition(":")[0] in options:
+            raise InputError(f"the option {problem}") from None
+        raise
     workloads = {key: workload.anchored(folder) for key, workload in parsed.workloads.items()}
     if rows is not None:
         sizes = {"rows": validated(_Sizes, {"rows": rows}, source).rows}

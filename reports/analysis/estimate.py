@@ -11,8 +11,6 @@ from boostbench.reports.analysis import ratios
 
 # Wider than for the mean, since a variance is made of the samples that lie far out.
 CLIP = 3
-# With fewer samples, a stray one cannot be told from scatter.
-MIN_TO_CLIP = 6
 # Cells differ in their noise, so the others count for no more than this many degrees of freedom.
 MAX_BORROWED = 12
 # A variance is not pooled if an F test at this level finds it larger than the others, nor if it is
@@ -30,8 +28,8 @@ class Variance(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[float]) -> Self:
-        if len(values) < MIN_TO_CLIP:
-            return cls(variance(values), len(values) - 1) if len(values) > 1 else cls(0, 0)
+        if len(values) < 2:
+            return cls(0, 0)
         clipped = ratios.clip(values, CLIP)
         # Clipping narrows the scatter more than it steadies the mean. This is Huber's correction.
         kept = fmean(a == b for a, b in zip(clipped, values, strict=True))

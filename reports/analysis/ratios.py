@@ -19,6 +19,8 @@ from boostbench.reports.results import PRECISION, Cell, CellKey, Sample, Start
 CONFIDENCE = 0.95
 CLIP = 1.5
 """In standard deviations. A sample that lies further from the median counts as lying there."""
+MIN_TO_CLIP = 5
+"""With fewer samples, a stray one cannot be told from scatter."""
 MAD_PER_SD = NormalDist().inv_cdf(0.75)
 # Two samples can give a margin whose exponential overflows. This one is as useless, and finite.
 MAX_MARGIN = log(1e6)
@@ -131,7 +133,8 @@ def spread(cell: Cell) -> float | None:
 
 def clip(values: Iterable[float], deviations: float = CLIP) -> list[float]:
     """Winsorize around the median, so that a stray sample hardly moves the mean."""
-    values = list(values)
+    if len(values := list(values)) < MIN_TO_CLIP:
+        return values
     middle = median(values)
     reach = deviations * median(abs(value - middle) for value in values) / MAD_PER_SD
     return [min(max(value, middle - reach), middle + reach) for value in values]

@@ -69,6 +69,11 @@ def compare(base: Results, new: Results, judged: Collection[Aspect] = ASPECTS) -
     comparison.notes = list(dict.fromkeys(unjudged.values()))
     if "time" not in unjudged and not comparison.paired and times:
         comparison.notes += _drift_notes(base, new, list(timed.values()))
+    if "time" not in unjudged and comparison.paired:
+        whole = {
+            cell.name: cell.unsliced for sides in timed.values() for cell in sides if cell.unsliced
+        }
+        comparison.notes += [f"{name} took whole samples. {why}" for name, why in whole.items()]
     return comparison
 
 

@@ -142,7 +142,7 @@ def _caveats(run: RunCells) -> list[Block]:
         f"on {numbers.listing((cell.workload for _, cell in same), 4)}: {same[0][0]}"
         for same in grouped(every, lambda pair: (pair[0], pair[1].engine))
     ]
-    return [Paragraph("Where the work was not the same:"), Bullets(items)] if items else []
+    return [Paragraph("Caveats:"), Bullets(items)] if items else []
 
 
 def _samples(run: RunCells, workload: WorkloadCells) -> Figure:

@@ -277,6 +277,12 @@ def test_a_parameter_on_the_command_line_is_read_as_in_a_suite_and_reaches_every
         resolve("quick", params={"round": 5})
 
 
+def test_a_precision_may_be_in_percent_and_a_bad_one_is_not_blamed_on_the_file():
+    assert [resolve("quick", precision=text).precision for text in ("2.5%", "0.025")] == [0.025] * 2
+    with pytest.raises(InputError, match=r"^the option precision: input should be less than 1"):
+        resolve("quick", precision="5")
+
+
 def test_a_budget_replaces_a_files_repeats():
     assert resolve("forecast").repeats == 1
     assert resolve("forecast", budget=60).repeats is None

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats as scipy_stats
 
-from boostbench.reports.analysis import ratios
+from boostbench.reports.analysis import ratios, scaling
 from boostbench.reports.analysis.ranking import comparison_groups
 from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.pages import table as spreadsheet
 from boostbench.reports.render import markdown, numbers
 from boostbench.reports.render.document import Document, Figure
-from boostbench.reports.results import Cell, Sample
+from boostbench.reports.results import Cell, RowCounts, Sample
 from boostbench.reports.sections import resources
 from boostbench.suite import plan, schema
 from tests.reports.made_up import cell, results
@@ -161,3 +161,8 @@ def test_one_price_for_several_worker_counts_gives_no_cost_and_the_report_says_w
 )
 def test_how_numbers_are_written(written, expected):
     assert written == expected
+
+
+def test_a_table_in_folds_counts_each_row_once():
+    folded = cell("local", [1.0], rows=RowCounts(train=6000, test=3000), spread={"auc": 0.01})
+    assert scaling.rows(folded) == 3000

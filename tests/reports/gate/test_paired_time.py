@@ -66,3 +66,11 @@ def test_a_turn_is_a_pair_of_processes_and_a_single_pair_is_left_out():
         for sample, process in zip(cell.samples, processes, strict=True):
             sample.process = process
     assert paired_time.turns_of(sides) == [[(1, 2)] * 8, [(1, 2)] * 7]
+
+
+def test_the_comparison_says_which_cells_took_whole_samples():
+    base, new = (made_up.results(made_up.cell(times=[1.0] * PAIRS)) for _ in range(2))
+    new.partner, base.cells[0].unsliced = base.id, "It is remote."
+    assert judge.compare(base, new).notes == [
+        f"{new.cells[0].name} took whole samples. It is remote."
+    ]

@@ -223,3 +223,13 @@ def test_losses_at_two_quantiles_are_not_compared():
     )
     assert new.cells[0].metrics["pinball"] > 2 * base.cells[0].metrics["pinball"]
     assert quality(base, new).verdict == "unchanged"
+
+
+def test_too_few_entities_for_an_interval_give_no_verdict():
+    bench = Bench(2000)
+    base, new = bench.run(0), bench.run(1, noise=1)
+    assert compare(base, new).cells[0].changes["quality"].verdict == "worse"
+    for results in base, new:
+        results.cells[0].jackknife = {}
+        results.suite["workloads"]["table"]["split"]["group"] = "customer"
+    assert compare(base, new).cells[0].changes["quality"].verdict == "unjudged"
