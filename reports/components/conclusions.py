@@ -150,7 +150,7 @@ def limitations(results: Results, groups: Sequence[ComparisonGroup]) -> list[str
     ran = [cell for cell in results.cells if ratios.timed(cell)]
     sentences = []
     if any(cell.status == "pending" for cell in results.cells):
-        sentences.append("The run is unfinished: cells that lack samples are not ranked.")
+        sentences.append("The run is unfinished: cells that did not finish are not ranked.")
     if results.sample_mode == "cold":
         sentences.append("Every sample had a fresh process, whose start-up is not in its time.")
     if results.hardware and (over := [cell for cell in ran if results.oversubscribed(cell)]):

@@ -1,5 +1,6 @@
 """How a cell's time, ratio, score, parity and warnings are written in tables."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from boostbench.reports.analysis import ratios, scores
@@ -51,7 +52,11 @@ def beside_score(workload: WorkloadRecord, cell: Cell) -> str:
     """What the workload's score cannot be read without."""
     parts = []
     if (deviation := cell.spread.get(workload.metric)) is not None:
-        parts.append(f"SD {numbers.digits(deviation, 2)} over {workload.folds} folds")
+        unscored = sum(
+            scored(m.metrics, workload.metric) is None for m in cell.chosen_models.values()
+        )
+        some = f"{workload.folds - unscored} of " if unscored else ""
+        parts.append(f"SD {numbers.digits(deviation, 2)} over {some}{workload.folds} folds")
     if (coverage := scored(cell.metrics, "coverage")) is not None:
         parts.append(f"coverage {coverage:.1%} for the {workload.metric_parameter} quantile")
     return ", ".join(parts)
@@ -63,7 +68,7 @@ def score(of: Cell | ModelScore, metric: str) -> Value:
     if of.constant:
         remark = "predicts one value"
     elif isinstance(of, Cell) and (groups := constant_groups(of)):
-        remark = f"one value in {numbers.count(len(groups), 'group')}"
+        remark = f"one value in {_counted(groups)}"
     else:
         return value
     return Value(f"{value.text} ({remark})".lstrip(), value.number, "bad")
@@ -71,6 +76,11 @@ def score(of: Cell | ModelScore, metric: str) -> Value:
 
 def constant_groups(cell: Cell) -> list[str]:
     return [name for name, model in cell.chosen_models.items() if model.constant]
+
+
+def _counted(groups: Sequence[str]) -> str:
+    folds = all(re.fullmatch(r"fold \d+", name) for name in groups)
+    return numbers.count(len(groups), "fold" if folds else "group")
 
 
 def constant_warning(cell: Cell) -> str | None:
@@ -81,7 +91,7 @@ def constant_warning(cell: Cell) -> str | None:
         )
     if groups := constant_groups(cell):
         return (
-            f"In {numbers.count(len(groups), 'group')}, the model predicts one value for every "
+            f"In {_counted(groups)}, the model predicts one value for every "
             f"test row: {numbers.listing(groups)}."
         )
     return None

@@ -15,7 +15,7 @@ from boostbench.reports.components.run_cells import RunCells
 from boostbench.reports.pages import run, terminal
 from boostbench.reports.render.console import render
 from boostbench.reports.render.document import Code, Document, Figure, Table, walk
-from boostbench.reports.results import Results
+from boostbench.reports.results import ModelScore, Results, RowCounts
 from boostbench.reports.sections import (
     failures,
     models,
@@ -220,6 +220,23 @@ def test_folds_and_coverage_are_shown_beside_the_score():
     note = "SD 0.011 over 5 folds, coverage 88.7% for the 0.9 quantile"
     assert note in "".join(printed(terminal.summary(made)))
     assert rows(blocks(quality, made, Table)[0])[0]["note"] == note
+
+
+def test_folds_are_called_folds_and_those_without_a_score_are_not_counted():
+    folds = [
+        ModelScore(
+            name=f"fold {n}",
+            rows=RowCounts(train=6, test=3),
+            metrics={"auc": auc},
+            constant=auc == 0.5,
+        )
+        for n, auc in enumerate([0.5, 0.7, None], 1)
+    ]
+    made = results(cell(models=folds, spread={"auc": 0.14}))
+    made.workloads[0].folds = 3
+    text = "".join(printed(terminal.summary(made)))
+    assert "SD 0.14 over 2 of 3 folds" in text
+    assert "In 1 fold, the model predicts one value" in text
 
 
 def test_the_terminal_summary_does_not_import_matplotlib():
