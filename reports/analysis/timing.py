@@ -19,6 +19,8 @@ Pair = tuple[Cell, Cell]
 WARM_ERROR, COLD_ERROR = 0.04, 0.01
 # The standard deviation of the speed of processes that run the same code.
 PROCESS_SD = 0.006
+# What a round takes besides its samples: the probe, and checking and recording the predictions.
+ROUND_SECONDS = 0.15
 MAX_PROJECTED_SAMPLES = 100_000
 
 
@@ -67,7 +69,7 @@ class Timing:
         level = self._warm_level(a.workload_key)
         if (estimate := self._warm(a.key, b.key)) is None:
             return ratios.unpaired(a, b, level, self._results.precision)
-        return self._ratio(estimate, level, ratios.seconds(a) + ratios.seconds(b))
+        return self._ratio(estimate, level, ratios.seconds(a) + ratios.seconds(b) + ROUND_SECONDS)
 
     def cold(self, a: Cell, b: Cell) -> Ratio | None:
         """The time of `a` from cold over that of `b`, if both were measured."""
