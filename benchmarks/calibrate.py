@@ -89,7 +89,9 @@ class Turns:
         """Both sides ran the same code, so either may be the base."""
         cells: list[Sides] = [([], []) for _ in range(CELLS)]
         for sides, turns in zip(cells, self.cells, strict=True):
-            for number, turn in enumerate(self.random.choices(turns, k=TURNS)):
+            # A turn is used again only after all the others: a repeat would hide the scatter.
+            drawn = (turn for _ in range(TURNS) for turn in self.random.sample(turns, len(turns)))
+            for number, turn in zip(range(TURNS), drawn, strict=False):
                 for side, timings in zip(sides, self.random.sample(turn, 2), strict=True):
                     side.extend(timing._replace(turn=number) for timing in timings)
         return cells

@@ -15,8 +15,6 @@ from boostbench.reports.results import Sample
 ATTEMPTS = 4
 # The time that a sample may differ by. Its share of the cores is steadier, but is counted in ticks.
 TIME_TOLERANCE, CPU_TOLERANCE, MIN_CPU_SECONDS = 0.2, 0.12, 0.3
-# Longer pauses show more, and cost a short sample little.
-PAUSED_PER_SECOND, CHEAP_SECONDS = 3, 5
 
 
 def unchanged_by_pauses(take: Callable[[], Sample], first: Sample) -> bool:
@@ -48,8 +46,7 @@ def _with_pauses(take: Callable[[], Sample], seconds: float) -> Sample:
             time.sleep(max(share.left, 0))
             share.hand_over()
 
-    paused = min(PAUSED_PER_SECOND * seconds, max(seconds, CHEAP_SECONDS))
-    slices.alternate([slices.Step(sample, seconds), slices.Step(idle, paused)])
+    slices.alternate([slices.Step(sample, seconds), slices.Step(idle, seconds, parallel=False)])
     return taken[0]
 
 

@@ -33,7 +33,14 @@ def restart(runners: Sequence[CellRunner], round: int) -> None:
 
 
 def _run(runners: Sequence[CellRunner], step: Callable[[CellRunner], None], restart: bool) -> None:
-    slices.alternate([slices.Step(partial(step, r), r.expected_seconds(restart)) for r in runners])
+    slices.alternate(
+        [
+            slices.Step(
+                partial(step, r), r.expected_seconds(restart), r.cell.workers * r.cell.threads > 1
+            )
+            for r in runners
+        ]
+    )
 
 
 def _sets(runners: Sequence[CellRunner]) -> list[list[CellRunner]]:

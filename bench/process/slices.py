@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 from greenlet import greenlet
 
+from boostbench.process import cores
+
 # A pause costs an engine about a millisecond, so slices are no shorter than they have to be.
 SLICES, MIN_SECONDS, MAX_SECONDS = 20, 0.04, 0.1
 
@@ -21,6 +23,8 @@ class Step(NamedTuple):
     run: Callable[[], object]
     seconds: float
     """About how long it takes."""
+    parallel: bool = True
+    """Whether it may use several cores."""
 
 
 class Slices:
@@ -29,6 +33,7 @@ class Slices:
     def __init__(self, step: Step, length: float) -> None:
         self._length, self._end = length, 0.0
         self._expected, self._used = step.seconds, 0.0
+        self.parallel, self.left_cores_idle = step.parallel, False
         self._scheduler, self.task = greenlet.getcurrent(), greenlet(step.run)
         self.task.gr_context = context = copy_context()
         context.run(_current.set, self)
@@ -47,10 +52,11 @@ class Slices:
         self._scheduler.switch()
 
     def run_one(self, last: bool) -> None:
-        began = time.perf_counter()
+        began, busy = time.perf_counter(), cores.busy_seconds()
         self._end = float("inf") if last else began + self._length
         self.task.switch()
-        self._used += time.perf_counter() - began
+        self._used += (seconds := time.perf_counter() - began)
+        self.left_cores_idle = cores.busy_seconds() - busy < cores.FEW * seconds
 
 
 _current: ContextVar[Slices | None] = ContextVar("slices", default=None)
@@ -68,8 +74,13 @@ def alternate(steps: Sequence[Step]) -> None:
     waiting = [Slices(step, length * step.seconds / shortest) for step in steps]
     random.shuffle(waiting)
     try:
+        previous = None
         while waiting:
-            min(waiting, key=lambda slices: slices.progress).run_one(last=len(waiting) == 1)
+            due = min(waiting, key=lambda slices: slices.progress)
+            if due.parallel and due is not previous and (not previous or previous.left_cores_idle):
+                cores.wake()
+            due.run_one(last=len(waiting) == 1)
+            previous = due
             waiting = [slices for slices in waiting if not slices.task.dead]
     finally:
         # After an error or an interrupt, this makes each step resume its engine.

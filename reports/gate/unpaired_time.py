@@ -8,7 +8,7 @@ the logarithms of times.
 
 from collections.abc import Sequence
 from math import hypot, log, pi, sqrt
-from statistics import NormalDist, median
+from statistics import NormalDist, median, quantiles
 
 from boostbench.reports.analysis import ratios
 from boostbench.reports.gate.verdict import Change
@@ -65,7 +65,7 @@ def times(cells: Sequence[Sides], thresholds: Sequence[float], level: float) -> 
         # Under load in both runs the probes agree, and yet spinning threads slow one fourfold.
         starved = new.workload_key in overloaded and not new.remote
         blind = contended((base, new)) and (change.detectable or 0) > MAX_DETECTABLE
-        if starved or (blind and change.verdict == "unchanged"):
+        if starved or _load_varied((base, new)) or (blind and change.verdict == "unchanged"):
             changes[-1] = change.model_copy(
                 update={"verdict": "unjudged", "detectable": None, "note": OVERLOADED}
             )
@@ -93,10 +93,21 @@ def probe_shift(sides: Sides) -> float | None:
 
 def contended(sides: Sides) -> bool:
     """Whether both the probe and the cell's share of the cores say that other work interfered."""
-    base, new = ([s.cpu / s.total for s in cell.samples if s.cpu and s.cpu > 0] for cell in sides)
-    if not base or not new or abs(probe_shift(sides) or 0) <= STEADY:
+    return abs(probe_shift(sides) or 0) > STEADY and _share_changed(sides)
+
+
+def _load_varied(sides: Sides) -> bool:
+    """As `contended`, for other work that comes and goes, so that the probes' medians agree."""
+    probes = [s.probe for cell in sides for s in cell.samples if s.probe and s.probe > 0]
+    if probe_shift(sides) is None or contended(sides) or not _share_changed(sides):
         return False
-    return abs(log(median(new) / median(base))) > STEADY
+    lower, _, upper = quantiles(probes, method="inclusive")
+    return log(upper / lower) > 2 * STEADY
+
+
+def _share_changed(sides: Sides) -> bool:
+    base, new = ([s.cpu / s.total for s in cell.samples if s.cpu and s.cpu > 0] for cell in sides)
+    return bool(base and new) and abs(log(median(new) / median(base))) > STEADY
 
 
 def _drift(sides: Sides, others: Sequence[tuple[float, float]]) -> tuple[float, float]:

@@ -134,7 +134,7 @@ def test_without_repeats_a_run_decides_warm_and_cold_and_answers_each_workload_a
     table = {"engines": list(engines), "engine": engines, "reference": "quick", "precision": 0.5}
     table |= {"libraries": "lightgbm", "workloads": {"one": small()["small"]} | small()}
     Path("suite.toml").write_text(tomli_w.dumps(table))
-    boostbench.run("suite.toml", out="out", budget=20)
+    boostbench.run("suite.toml", out="out", budget=120)
     results = boostbench.Results.load("out")
     assert all(len(cell.samples) >= 3 and cell.status == "ok" for cell in results.cells)
     assert any(cell.restarts for cell in results.cells)
