@@ -5,6 +5,7 @@ uv run python benchmarks/slices.py benchmarks/slices.toml
 
 import argparse
 import random
+import sys
 from contextlib import ExitStack, closing
 from math import exp, log
 from pathlib import Path
@@ -18,7 +19,7 @@ from boostbench.reports.results import Cell
 from boostbench.suite import plan, schema
 from boostbench.suite.workload import prepare_workload
 
-WARM_UPS, WHOLE = 2, 15
+WARM_UPS, WHOLE = 1, 15
 
 
 def measure(runners: list[CellRunner]) -> tuple[list[Cell], list[Cell]]:
@@ -30,10 +31,14 @@ def measure(runners: list[CellRunner]) -> tuple[list[Cell], list[Cell]]:
             rounds.sample([runner], 2 * number)
         if number >= 0 and number % 2 == 0:
             rounds.sample(runners, 2 * number + 1)
+            for runner in runners:
+                runner.check_slices()
 
     def only(cell: Cell, parity: int) -> Cell:
-        if cell.reason or cell.unsliced:
-            raise SystemExit(f"{cell.name}: {cell.reason or cell.unsliced}")
+        if cell.reason:
+            raise SystemExit(f"{cell.name}: {cell.reason}")
+        if cell.unsliced and parity:
+            print(f"{cell.name} took whole samples. {cell.unsliced}", file=sys.stderr)
         kept = [s for s in cell.samples if s.round >= 0 and s.round % 2 == parity]
         return cell.model_copy(update={"samples": kept})
 

@@ -13,7 +13,7 @@ from boostbench.engines.job import Job, TrainParams
 from boostbench.engines.worker.staging import Staging, join
 from boostbench.measure import artifacts
 from boostbench.measure.artifacts import STAGING
-from boostbench.measure.pause_check import unchanged_by_pauses
+from boostbench.measure.pause_check import CoreShareCheck, unchanged_by_pauses
 from boostbench.measure.record import Recorder, digest, recorded_params
 from boostbench.measure.refits import ParityReference, RefitError
 from boostbench.process.client import CellError, Environment
@@ -29,6 +29,7 @@ from boostbench.suite.workload import PreparedWorkload
 LONGEST_REASON = 800
 UNSTEADY = "Its predictions change from one sample to the next; the first are scored."
 CHANGED_BY_PAUSES = "Pauses change its time, as they do for work beside a timer or another program."
+OTHER_SHARE = "In slices it got another share of the cores, so those samples were left out."
 HANG_FACTOR, HANG_SECONDS = 10, 30
 
 
@@ -61,6 +62,7 @@ class CellRunner:
             suite.repeats != 1 or environment is not None,
             self._settings.class_ is None,
         )
+        self._shares: CoreShareCheck | None = None
         self._process = max((sample.process for sample in cell.samples), default=0)
         self._as_reference = ParityReference(
             cell, work, folder, folder / STAGING, self._fit_untimed
@@ -141,6 +143,17 @@ class CellRunner:
             self.cell.samples.append(taken.model_copy(update=known))
         if self._always_cold:
             self.close()
+
+    def check_slices(self) -> None:
+        """If slices change the cell's share of the cores, leave them out and take whole samples."""
+        cell = self.cell
+        if not (self.pausable and self.alive and cell.cold):
+            return
+        self._shares = self._shares or CoreShareCheck(cell.cold)
+        with self._guarded(), self._pauses_blamed():
+            if self._shares.distorted([s for s in cell.samples if s.sliced], self._take):
+                cell.unsliced = OTHER_SHARE
+                cell.samples = [sample for sample in cell.samples if not sample.sliced]
 
     def expected_seconds(self, restart: bool = False) -> float:
         """About how long the next sample takes, or the next restart."""

@@ -98,6 +98,8 @@ class Scheduler:
             title = f"{workload_title(due[0].cell)}: {numbers.count(len(due), 'cell')}"
             with self._step(f"{title}, sample {1 + min(len(r.cell.samples) for r in due)}"):
                 rounds.sample(due, self._next_round())
+                for runner in due:
+                    runner.check_slices()
                 stopping.drop_warm_ups(cells, results, repeats)
             stale = [] if repeats else self._of(stopping.need_new_processes(cells, results))
             if stale and self._fits(stale, deadline, restart=True, samples=stopping.MIN_SAMPLES):

@@ -22,8 +22,10 @@ STILL_WARMING = "It was still speeding up when the sampling ended, so its time m
 
 
 def required(cells: Sequence[Cell], repeats: int | None) -> list[Cell]:
-    """The cells that are sampled whatever the budget."""
-    return [cell for cell in cells if len(cell.samples) < (repeats or MIN_SAMPLES)]
+    """The cells that are sampled whatever the budget, and the peers that they are paired with."""
+    short = [cell for cell in cells if len(cell.samples) < (repeats or MIN_SAMPLES)]
+    groups = {(cell.peer_key, cell.workers) for cell in short}
+    return [cell for cell in cells if (cell.peer_key, cell.workers) in groups]
 
 
 def wanted(cells: Sequence[Cell], results: Results, repeats: int | None) -> list[Cell]:

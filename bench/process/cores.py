@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 # Fewer busy cores than this, over a slice, count as one.
-FEW = 1.3
+FEW = 1.5
 WAKE_SECONDS, THREADS = 0.03, 2
 _CORES = psutil.cpu_count() or 1
 # The threads are kept: when one ends, Linux forgets the load that it put on its core.

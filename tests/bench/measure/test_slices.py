@@ -13,8 +13,9 @@ import pytest
 import tomli_w
 
 import boostbench
-from boostbench.measure import cell_runner, rounds
+from boostbench.measure import cell_runner, pause_check, rounds
 from boostbench.process import slices
+from boostbench.reports.results import Sample
 from boostbench.suite import plan, schema, workload
 from tests.support.paths import SUPPORT
 from tests.support.processes import BOOSTBENCH, small, until, write_suite
@@ -143,3 +144,25 @@ def test_without_repeats_a_run_decides_warm_and_cold_and_answers_each_workload_a
     assert warm == [("quick", "faster")] * 2
     assert all(each["interval"] for each in answers if each["time"] == "cold")
     assert "\none\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("sliced", "whole", "distorted"),
+    [
+        (1.75, [], False),
+        (1.1, [1.8, 1.7, 1.8], True),
+        # Its timers went on during the pauses.
+        (2.0, [1.8, 1.7, 1.8], True),
+        # The machine has become busy, for whole samples too.
+        (1.1, [1.8, 1.15], False),
+    ],
+)
+def test_another_share_of_the_cores_in_slices_is_confirmed_by_whole_samples(
+    sliced, whole, distorted
+):
+    def sample(share):
+        return Sample(total=2, fit=2, predict=0, cpu=2 * share)
+
+    check, left = pause_check.CoreShareCheck(first=sample(1.8)), map(sample, whole)
+    assert check.distorted([sample(sliced)] * 2, left.__next__) == distorted
+    assert not list(left)
