@@ -54,7 +54,7 @@ def _whole(take: Callable[[], Sample]) -> Sample:
 
 
 def unchanged_by_pauses(take: Callable[[], Sample], first: Sample) -> bool:
-    """For a user's engine, before it is timed. `first` is a whole sample, and `take` takes another."""
+    """For a user's engine, before it is timed. `first` is a whole sample."""
     whole = [first]
     for _ in range(ATTEMPTS):
         paused = _with_pauses(take, whole[-1].total)

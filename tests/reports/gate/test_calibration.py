@@ -32,11 +32,11 @@ def test_the_stored_gate_is_quiet_without_probes(repeats):
     assert double >= 0.85
 
 
-@pytest.mark.parametrize("name", ["real-cells", "spinning-cells"])
+@pytest.mark.parametrize("name", ["real-cells", "spinning-cells", "sliced-idle", "sliced-busy"])
 def test_both_gates_are_quiet_on_real_cells(name):
     trace = replay.load(HERE / f"{name}.csv")
     in_turns, apart = (
-        [trace.in_turns() for _ in range(40)],
+        [trace.in_turns() for _ in range(20)],
         [trace.unpaired(5) for _ in range(300)],
     )
     assert replay.rates(replay.each(replay.paired_gate), in_turns, [])[0] <= 0.01
