@@ -3,11 +3,10 @@
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import NamedTuple
 
 from boostbench.measure import rounds
-from boostbench.measure.cell_runner import CellRunner
+from boostbench.measure.cell_runner import CellRunner, closing_all
 from boostbench.reports.analysis.ranking import cell_title
 from boostbench.reports.gate import judge, paired_time
 from boostbench.reports.render import numbers
@@ -80,9 +79,7 @@ class Interleaver:
 def take_turn(runners: Sequence[CellRunner], turn: int) -> None:
     """Give each side a new process, and take pairs of samples from them."""
     ordered = runners[::-1] if turn % 2 else runners
-    with ExitStack() as stack:
-        for runner in runners:
-            stack.callback(runner.close)
+    with closing_all(runners):
         began = time.monotonic()
         # Both start before either is measured: processes that share a library split its memory.
         for runner in ordered:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
@@ -271,6 +271,14 @@ class CellRunner:
             data = upload_dataset(self.work.data, self._settings.staging, folder)
             self._job = self._job.model_copy(update={"data": data})
         return self._job
+
+
+@contextmanager
+def closing_all(runners: Sequence[CellRunner]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for runner in runners:
+            stack.callback(runner.close)
+        yield
 
 
 def retry(cell: Cell) -> None:

@@ -1,29 +1,24 @@
 """Scores a cell's first sample, and saves its predictions and models."""
 
 import hashlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from boostbench.base.redact import Redactor
-from boostbench.datasets.prepared.schema import Prepared
 from boostbench.engines.job import Job, TrainParams
 from boostbench.measure import artifacts
+from boostbench.measure.refits import Fit
 from boostbench.process.timer import TimedSample
 from boostbench.reports.results import BEST_POINT, Cell, Rank, RowCounts
 from boostbench.scoring import scorer as scoring
 from boostbench.scoring.curves import curves
 from boostbench.scoring.metrics import Array
-from boostbench.scoring.scorer import Scorer
 from boostbench.suite.workload import PreparedWorkload, validation_as_test
-
-FitUntimed = Callable[[Prepared, list[TrainParams], Scorer], AbstractContextManager[TimedSample]]
 
 
 class Recorder:
     def __init__(
-        self, cell: Cell, work: PreparedWorkload, folder: Path, redact: Redactor, fit: FitUntimed
+        self, cell: Cell, work: PreparedWorkload, folder: Path, redact: Redactor, fit: Fit
     ) -> None:
         self.cell, self.work, self.folder = cell, work, folder
         self._redact, self._fit_untimed, self._stem = redact, fit, artifacts.stem(*cell.key)

@@ -47,7 +47,7 @@ def _sets(runners: Sequence[CellRunner]) -> list[list[CellRunner]]:
     """The cells that alternate, in random order. The engines of a comparison stay together."""
     sets = [[runner] for runner in runners if runner.usable and not runner.pausable]
     together: list[CellRunner] = []
-    pausable = (runner for runner in runners if runner.usable and runner.pausable)
+    pausable = (runner for runner in runners if runner.pausable)
     for peers in grouped(pausable, lambda runner: (runner.cell.peer_key, runner.cell.workers)):
         if len(peers) > 1 and not _fit_in_memory(peers):
             for runner in peers:

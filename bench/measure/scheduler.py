@@ -3,13 +3,13 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
 from boostbench.measure import resume, rounds, stopping
-from boostbench.measure.cell_runner import CellRunner
+from boostbench.measure.cell_runner import CellRunner, closing_all
 from boostbench.measure.progress import Progress
 from boostbench.process.timer import SampleTimer
 from boostbench.reports.analysis.grouping import grouped
@@ -49,7 +49,7 @@ class Scheduler:
         waiting = deque(runner for runner in runners if runner.pending)
         while waiting:
             began, pending = time.monotonic(), sum(r.pending for r in self._runners.values())
-            with _closing(runners):
+            with closing_all(runners):
                 batch: list[CellRunner] = []
                 while waiting and self._has_room(batch, waiting[0]):
                     batch.append(runner := waiting.popleft())
@@ -126,8 +126,11 @@ class Scheduler:
             due = min(peers, key=lambda group: len(group[0].cell.restarts))
             if not self._fits(due, end, restart=True):
                 return
-            finished = [runner for runner in due if not runner.pending]
-            with self._step(f"{workload_title(due[0].cell)}: starting again"), _closing(finished):
+            done = [runner for runner in due if not runner.pending]
+            with (
+                self._step(f"{workload_title(due[0].cell)}: starting again"),
+                closing_all(done),
+            ):
                 rounds.restart(due, self._next_round())
 
     def _fits(
@@ -155,14 +158,6 @@ class Scheduler:
         with self._progress.step(text):
             yield
         resume.save(self._results)
-
-
-@contextmanager
-def _closing(runners: Sequence[CellRunner]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for runner in runners:
-            stack.callback(runner.close)
-        yield
 
 
 class ParityScheduler:
